@@ -1,0 +1,47 @@
+# Adds every folder below `root` that has a CMakeLists.txt.
+function(varve_add_folders root)
+  file(GLOB lists CONFIGURE_DEPENDS ${root}/*/CMakeLists.txt ${root}/net/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder} ${ARGN})
+  endforeach()
+endfunction()
+
+function(varve_warnings target)
+  # Designated initializers leave out fields on purpose.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  if(VARVE_WERROR)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+endfunction()
+
+# The library `varve_<name>`, from this folder's sources. Other arguments are what it links.
+function(varve_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  if(NOT sources)
+    add_library(varve_${name} INTERFACE)
+    target_link_libraries(varve_${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(varve_${name} STATIC ${sources})
+  target_include_directories(varve_${name} PUBLIC
+    ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(varve_${name} PUBLIC ${ARGN})
+  varve_warnings(varve_${name})
+endfunction()
+
+# The program `tests/<name>_test`, from this folder's sources. Other arguments are what it links.
+function(varve_test name)
+  find_package(GTest CONFIG REQUIRED)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name}_test ${sources})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${name}_test PRIVATE -O0 -fpch-preprocess)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gtest_main)
+  target_precompile_headers(${name}_test REUSE_FROM test_pch)
+  varve_warnings(${name}_test)
+  add_dependencies(tests ${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()

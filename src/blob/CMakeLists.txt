@@ -1,0 +1,1 @@
+varve_library(blob varve_base)

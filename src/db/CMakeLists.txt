@@ -1,0 +1,1 @@
+varve_library(db varve_index)

@@ -1,0 +1,1 @@
+varve_library(edn varve_base)

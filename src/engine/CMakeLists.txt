@@ -1,0 +1,1 @@
+varve_library(engine varve_storage varve_journal varve_tx)

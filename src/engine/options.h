@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+
+#include "base/clock.h"
+#include "base/file_system.h"
+#include "base/limits.h"
+#include "base/random.h"
+
+namespace varve::engine {
+
+struct Options {
+  Limits limits;
+  // Whether a missing or empty folder becomes a new store, or is an error.
+  bool create = true;
+  // Decoded blocks of all databases.
+  std::size_t cache_bytes = kGiB;
+  // A database's newest datoms are indexed at this size. At twice this, its writers wait.
+  std::size_t memtable_bytes = 64 * kMiB;
+  // Journal growth that triggers a checkpoint, and so bounds the replay at start-up.
+  std::size_t checkpoint_bytes = 16 * kMiB;
+  // Writes that may wait for their turn. More are refused with Code::kBusy.
+  std::size_t max_queued_writes = 65'536;
+  Millis gc_interval = Millis{3600} * 1000;
+  Millis gc_retention = Millis{72} * 3600 * 1000;
+  // Without threads, callers do all the work and Engine::maintain stands in for time passing, so
+  // that a simulation is repeatable.
+  bool threads = true;
+
+  // These must outlive the engine and every Db that it gave out.
+  FileSystem* fs = &posix_file_system();
+  const Clock* clock = &system_clock();
+  Random* random = &system_random();
+};
+
+}  // namespace varve::engine

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "edn/form.h"
+#include "model/datom.h"
+#include "tx/prepare.h"
+
+namespace varve::engine {
+
+struct Write {
+  std::string database;
+  edn::Form forms;
+  // Refuse with Code::kStaleBasis unless this is the database's basis.
+  std::optional<T> expected_basis;
+  // If not empty, a later write with the same key and forms gets this one's receipt and commits
+  // nothing. One with other forms is refused.
+  std::string key;
+  // Refuse with Code::kCancelled if the write before it in the same call was refused.
+  bool needs_previous = false;
+};
+
+struct Receipt {
+  T t = 0;
+  Millis instant = 0;
+  tx::Tempids tempids;
+  Datoms datoms;          // without the hidden ones
+  bool repeated = false;  // its key had been committed before
+};
+
+// One for each write, in order.
+using Receipts = std::vector<Result<Receipt>>;
+
+}  // namespace varve::engine

@@ -1,0 +1,1 @@
+varve_library(index varve_model varve_blob)

@@ -1,0 +1,1 @@
+varve_library(journal varve_base)

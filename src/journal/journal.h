@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace varve::journal {
+
+// A record's place in the journal (HDFS's txid), from 1. It is not a t: the journal serves every
+// database, and its own markers take indexes too.
+enum class LogIndex : std::uint64_t {};
+
+// Leaves room for the record's envelope within HDFS's 50 MiB.
+inline constexpr std::size_t kMaxRecordBytes = 48 * kMiB;
+
+// What has not been purged.
+struct Extent {
+  LogIndex first{1};
+  std::uint64_t bytes = 0;  // of records, without fill
+  std::uint64_t segments = 0;
+};
+
+// The write-ahead log, of records that it does not look into.
+//
+// A write that fails with Code::kNoSpace stored no record, and may be tried again. After any other
+// failure the batch's fate is unknown, and every later write fails until the journal is reopened.
+// Threads: one at a time.
+class Journal {
+ public:
+  using Visitor = std::function<Status(LogIndex, std::string_view record)>;
+
+  virtual ~Journal() = default;
+
+  // Visits every retained record in order; each is durable. Call it once, before any write. It
+  // needs no free space, so that a full disk still serves reads.
+  virtual Status replay(const Visitor& visit) = 0;
+  // Makes the records durable with one sync. A crash before it returns keeps some prefix of them.
+  virtual Status append(std::span<const std::string> records) = 0;
+  // Records that the last batch was committed, so that damage to it is not taken for a torn tail.
+  // An idle writer calls it. Does nothing if that is on record already.
+  virtual Status seal() = 0;
+  // Finalizes the open segment, if any, and returns the last index used. The next write starts a
+  // segment. A clean stop ends with this.
+  virtual Result<LogIndex> finalize() = 0;
+  // Removes the finalized segments that end at or before `through`, oldest first.
+  virtual Status purge(LogIndex through) = 0;
+
+  [[nodiscard]] virtual Extent extent() const = 0;
+  // Rises with each writer that takes the journal over.
+  [[nodiscard]] virtual std::uint64_t epoch() const = 0;
+};
+
+}  // namespace varve::journal

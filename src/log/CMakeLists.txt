@@ -1,0 +1,1 @@
+varve_library(log varve_db)

@@ -1,0 +1,1 @@
+varve_library(model varve_edn)

@@ -1,0 +1,54 @@
+#include "model/datom.h"
+
+namespace varve {
+
+std::size_t Datoms::memory() const {
+  return e.capacity() * sizeof(EntityId) + a.capacity() * sizeof(AttrId) + v.memory() +
+         stamp.capacity() * sizeof(Stamp);
+}
+
+void Datoms::push_back(const Datom& datom) {
+  e.push_back(datom.e);
+  a.push_back(datom.a);
+  v.push_back(datom.v);
+  stamp.push_back(make_stamp(datom.t, datom.added));
+}
+
+void Datoms::insert(std::size_t row, const Datom& datom) {
+  const auto at = static_cast<std::ptrdiff_t>(row);
+  e.insert(e.begin() + at, datom.e);
+  a.insert(a.begin() + at, datom.a);
+  v.insert(row, datom.v);
+  stamp.insert(stamp.begin() + at, make_stamp(datom.t, datom.added));
+}
+
+void Datoms::append(const Datoms& other, std::size_t begin, std::size_t end) {
+  e.insert(e.end(), other.e.data() + begin, other.e.data() + end);
+  a.insert(a.end(), other.a.data() + begin, other.a.data() + end);
+  v.append(other.v, begin, end);
+  stamp.insert(stamp.end(), other.stamp.data() + begin, other.stamp.data() + end);
+}
+
+void Datoms::erase(std::size_t row) {
+  const auto at = static_cast<std::ptrdiff_t>(row);
+  e.erase(e.begin() + at);
+  a.erase(a.begin() + at);
+  v.erase(row);
+  stamp.erase(stamp.begin() + at);
+}
+
+void Datoms::clear() {
+  e.clear();
+  a.clear();
+  v.clear();
+  stamp.clear();
+}
+
+void Datoms::reserve(std::size_t rows) {
+  e.reserve(rows);
+  a.reserve(rows);
+  v.reserve(rows);
+  stamp.reserve(rows);
+}
+
+}  // namespace varve

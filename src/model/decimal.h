@@ -1,0 +1,50 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "model/value.h"
+
+namespace varve {
+
+// An exact number: an integer and a scale, the count of digits after the point. It backs bigdec
+// and bigint values, whose text sorts by number and then by scale: 1.5M and 1.50M compare equal
+// here, but are two values.
+class Decimal {
+ public:
+  Decimal() = default;  // zero
+  explicit Decimal(std::int64_t n);
+  // "-12.50", "1e-3". Refuses a number with more digits or a larger exponent than is sane.
+  static Result<Decimal> parse(std::string_view text);
+  // `value` is a bigdec or bigint.
+  static Decimal of(ValueView value);
+
+  [[nodiscard]] Value to_bigdec() const;
+  // Drops any fraction.
+  [[nodiscard]] Value to_bigint() const;
+  // Nothing unless it is a whole number in range.
+  [[nodiscard]] std::optional<std::int64_t> to_long() const;
+  [[nodiscard]] double to_double() const;
+  [[nodiscard]] std::string to_string() const;
+  [[nodiscard]] int sign() const;
+
+  [[nodiscard]] Decimal negated() const;
+  // Arithmetic fails on a zero divisor, and where the result would outgrow what parse() accepts.
+  [[nodiscard]] Result<Decimal> plus(const Decimal& other) const;
+  [[nodiscard]] Result<Decimal> minus(const Decimal& other) const;
+  [[nodiscard]] Result<Decimal> times(const Decimal& other) const;
+  // Exact if 34 significant digits suffice, else rounded half to even.
+  [[nodiscard]] Result<Decimal> divided_by(const Decimal& other) const;
+  // The quotient rounded towards zero, and what that leaves.
+  [[nodiscard]] Result<Decimal> quotient(const Decimal& other) const;
+  [[nodiscard]] Result<Decimal> remainder(const Decimal& other) const;
+
+  friend std::weak_ordering operator<=>(const Decimal& a, const Decimal& b);
+  friend bool operator==(const Decimal& a, const Decimal& b) { return (a <=> b) == 0; }
+};
+
+}  // namespace varve

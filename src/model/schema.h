@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "model/datom.h"
+
+namespace varve {
+
+// Built-in attributes. Those that Corium has keep its ids.
+namespace builtin {
+inline constexpr AttrId kIdent{10};
+inline constexpr AttrId kTimeline{20};      // hidden: on a writer's first transaction
+inline constexpr AttrId kRequestKey{21};    // hidden: a transaction's idempotency key
+inline constexpr AttrId kRequestReply{22};  // hidden: what to answer when that key returns
+inline constexpr AttrId kValueType{40};     // this and the next two hold keywords, not refs
+inline constexpr AttrId kCardinality{41};
+inline constexpr AttrId kUnique{42};
+inline constexpr AttrId kIsComponent{43};
+inline constexpr AttrId kIndex{44};
+inline constexpr AttrId kNoHistory{45};
+inline constexpr AttrId kTupleAttrs{46};  // a tuple of the member attributes' idents
+inline constexpr AttrId kTxInstant{50};
+inline constexpr AttrId kDoc{62};
+inline constexpr AttrId kRetired{81};
+}  // namespace builtin
+
+// Hidden attributes commit with a write and travel with the database, but users never see them.
+constexpr bool is_hidden(AttrId a) { return raw(a) >= 20 && raw(a) < 40; }
+
+// Whether a datom of this attribute changes the Schema.
+constexpr bool defines_schema(AttrId a) {
+  return a == builtin::kIdent || a == builtin::kRetired ||
+         (a >= builtin::kValueType && a <= builtin::kTupleAttrs);
+}
+
+enum class Uniqueness : std::uint8_t { kNone = 0, kIdentity = 1, kValue = 2 };
+
+struct Attribute {
+  AttrId id{};
+  std::string ident;  // "ns/name"
+  ValueType type = ValueType::kNil;
+  bool many = false;
+  Uniqueness unique = Uniqueness::kNone;
+  bool component = false;
+  bool index = false;
+  bool no_history = false;
+  bool retired = false;             // readable and retractable, but takes no new facts
+  std::vector<AttrId> tuple_attrs;  // the members, if this is a composite tuple
+
+  // Whether AVET holds it.
+  [[nodiscard]] bool indexed() const { return index || unique != Uniqueness::kNone; }
+};
+
+// Attributes and idents, folded from their datoms. Hidden attributes are not in it.
+class Schema {
+ public:
+  // Just the built-in attributes.
+  Schema();
+
+  // Folds in one transaction's datoms, which were validated. Others than the schema's are ignored.
+  void apply(const Datoms& datoms);
+
+  // Null if unknown.
+  [[nodiscard]] const Attribute* attribute(AttrId id) const {
+    return raw(id) < slots_.size() && slots_[raw(id)] != 0 ? &attributes_[slots_[raw(id)] - 1]
+                                                           : nullptr;
+  }
+  [[nodiscard]] const Attribute* attribute(EntityId id) const {
+    return raw(id) < slots_.size() ? attribute(static_cast<AttrId>(id)) : nullptr;
+  }
+  [[nodiscard]] const Attribute* attribute(std::string_view ident) const;
+  // In order of id.
+  [[nodiscard]] std::span<const Attribute> attributes() const { return attributes_; }
+
+  // A renamed entity answers to its former idents too, until another entity takes them.
+  [[nodiscard]] std::optional<EntityId> entity(std::string_view ident) const;
+  // The present ident; empty if it has none.
+  [[nodiscard]] std::string_view ident(EntityId e) const;
+  [[nodiscard]] const std::map<EntityId, std::string>& idents() const { return idents_; }
+
+  // The first unused id of the schema partition.
+  [[nodiscard]] std::uint64_t next_id() const { return next_id_; }
+
+  // Whether AVET holds `a`, which may be hidden.
+  [[nodiscard]] bool in_avet(AttrId a) const;
+
+ private:
+  struct TextHash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view text) const;
+  };
+
+  Attribute& define(EntityId e);
+  void apply_idents(const Datoms& datoms);
+  void apply_property(const Datom& datom);
+
+  std::vector<Attribute> attributes_;
+  std::vector<std::uint32_t> slots_;  // by id: the place in attributes_ plus one, or zero
+  std::map<EntityId, std::string> idents_;
+  std::unordered_map<std::string, EntityId, TextHash, std::equal_to<>> entities_;
+  std::uint64_t next_id_ = kFirstUserAttribute;
+};
+
+}  // namespace varve

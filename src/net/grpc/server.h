@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/error.h"
+#include "engine/engine.h"
+
+namespace varve::net {
+
+// Corium's services, varve.v1, health and reflection, on one port.
+class GrpcServer {
+ public:
+  // Stops listening, ends streams and queries, and waits for their handlers.
+  virtual ~GrpcServer() = default;
+  // "host:port", with the port that was chosen if 0 was asked for.
+  [[nodiscard]] virtual std::string address() const = 0;
+};
+
+// Fails if `listen` is malformed or in use. `engine` must outlive the server.
+Result<std::unique_ptr<GrpcServer>> serve_grpc(engine::Engine& engine, const std::string& listen);
+
+}  // namespace varve::net

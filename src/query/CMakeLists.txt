@@ -1,0 +1,1 @@
+varve_library(query varve_db)

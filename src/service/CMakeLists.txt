@@ -1,0 +1,1 @@
+varve_library(service varve_engine varve_query)

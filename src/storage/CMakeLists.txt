@@ -1,0 +1,1 @@
+varve_library(storage varve_log)

@@ -1,0 +1,1 @@
+varve_library(tx varve_db)
