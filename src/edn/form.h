@@ -94,7 +94,11 @@ class Form {
   std::vector<Form> items_;
 };
 
+// A key that occurs twice in a map, or an item in a set; else null.
+const Form* find_duplicate(const Form& collection);
+
 // "line 3, column 9" for an Error's place; empty if the form did not come from text.
-std::string place_of(const Form& form);
+std::string place_of(Location location);
+inline std::string place_of(const Form& form) { return place_of(form.location()); }
 
 }  // namespace varve::edn

@@ -14,12 +14,13 @@ struct ReadOptions {
   Location start = {1, 1};  // of the text's first byte, when it is part of a file
 };
 
-// Reads exactly one form. An error's place is its line and column.
+// Reads exactly one form. An error's place is its line and column. A character becomes a string.
 Result<Form> read(std::string_view text, const ReadOptions& options = {});
 // Reads any number of forms.
 Result<std::vector<Form>> read_all(std::string_view text, const ReadOptions& options = {});
 
-// Text that reads back as an equal form.
+// Text that reads back as an equal form. A name that EDN cannot spell becomes #keyword "a b" or
+// #symbol "a b".
 std::string print(const Form& form);
 // As print, cut to fit in an error message.
 std::string excerpt(const Form& form);

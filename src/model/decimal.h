@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "model/integer.h"
 #include "model/value.h"
 
 namespace varve {
@@ -16,9 +17,12 @@ namespace varve {
 // here, but are two values.
 class Decimal {
  public:
+  // The most digits in all, and the most after the point.
+  static constexpr int kMaxDigits = 2000;
+
   Decimal() = default;  // zero
-  explicit Decimal(std::int64_t n);
-  // "-12.50", "1e-3". Refuses a number with more digits or a larger exponent than is sane.
+  explicit Decimal(std::int64_t n) : unscaled_(n) {}
+  // "-12.50", "1e-3". Refuses a number that takes more than kMaxDigits to write out.
   static Result<Decimal> parse(std::string_view text);
   // `value` is a bigdec or bigint.
   static Decimal of(ValueView value);
@@ -30,7 +34,7 @@ class Decimal {
   [[nodiscard]] std::optional<std::int64_t> to_long() const;
   [[nodiscard]] double to_double() const;
   [[nodiscard]] std::string to_string() const;
-  [[nodiscard]] int sign() const;
+  [[nodiscard]] int sign() const { return unscaled_.sign(); }
 
   [[nodiscard]] Decimal negated() const;
   // Arithmetic fails on a zero divisor, and where the result would outgrow what parse() accepts.
@@ -45,6 +49,16 @@ class Decimal {
 
   friend std::weak_ordering operator<=>(const Decimal& a, const Decimal& b);
   friend bool operator==(const Decimal& a, const Decimal& b) { return (a <=> b) == 0; }
+
+ private:
+  Decimal(Integer unscaled, int scale) : unscaled_(std::move(unscaled)), scale_(scale) {}
+  static Result<Decimal> checked(Integer unscaled, int scale);
+  // The number times 10^scale, where `scale` is at least its own.
+  [[nodiscard]] Integer at_scale(int scale) const { return unscaled_.shifted(scale - scale_); }
+  [[nodiscard]] std::string stored_text() const;
+
+  Integer unscaled_;
+  int scale_ = 0;
 };
 
 }  // namespace varve
