@@ -1,6 +1,10 @@
-# Adds every folder below `root` that has a CMakeLists.txt.
+# Adds every folder below `root` that has a CMakeLists.txt. `support` goes first, because a
+# precompiled header must be defined before it is reused.
 function(varve_add_folders root)
+  file(GLOB first ${root}/support/CMakeLists.txt)
   file(GLOB lists CONFIGURE_DEPENDS ${root}/*/CMakeLists.txt ${root}/net/*/CMakeLists.txt)
+  list(PREPEND lists ${first})
+  list(REMOVE_DUPLICATES lists)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
     add_subdirectory(${folder} ${ARGN})

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Functions for ./dev. Each installs what is missing, and is quick when nothing is.
+
+build_packages=(
+  g++ cmake ninja-build ccache mold pkg-config
+  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
+  libabsl-dev libboost1.81-dev liblz4-dev libzstd-dev libxxhash-dev libisal-dev libre2-dev
+  libmimalloc-dev libfmt-dev libspdlog-dev libcli11-dev libedit-dev libtomlplusplus-dev
+  nlohmann-json3-dev libfast-float-dev libutf8proc-dev libgtest-dev librapidcheck-dev
+)
+venv=$PWD/build/venv
+
+has() { command -v "$1" >/dev/null; }
+
+# Does nothing on a system without dpkg, whose owner installs the equivalents.
+need_packages() {
+  has dpkg-query || return 0
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query -W -f '${Package} ${db:Status-Status}\n' "$@" 2>/dev/null || true)
+  for package in "$@"; do
+    [[ $'\n'$installed == *$'\n'"$package installed"* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  echo "dev: installing ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    if ! has sudo; then
+      echo "dev: there is no sudo; as root, run: apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_compiler() { need_packages "${build_packages[@]}"; }
+
+need_python() {
+  cmp -s scripts/requirements.txt "$venv/requirements.txt" && return 0
+  need_packages python3-venv ca-certificates
+  echo "dev: installing Python packages in build/venv" >&2
+  /usr/bin/python3 -m venv --clear "$venv"
+  "$venv/bin/python" -m pip install -q --disable-pip-version-check -r scripts/requirements.txt >&2
+  cp scripts/requirements.txt "$venv/requirements.txt"
+}
+
+# Node and Cargo often come from elsewhere than Debian, so these two look for the programs.
+need_node() { has npm || need_packages nodejs npm ca-certificates; }
+
+need_cargo() {
+  PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+  has cargo || need_packages cargo ca-certificates
+}
+
+need_postgresql() {
+  compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || need_packages postgresql
+}
+
+need_linters() {
+  need_packages git clang-format-19 clang-tidy-19 shellcheck
+  need_python
+  need_node
+  cmp -s scripts/eslint/package-lock.json build/eslint/installed.json && return 0
+  mkdir -p build/eslint
+  cp scripts/eslint/package*.json build/eslint/
+  npm ci --prefix build/eslint --ignore-scripts --no-audit --no-fund --loglevel error >&2
+  cp scripts/eslint/package-lock.json build/eslint/installed.json
+}
