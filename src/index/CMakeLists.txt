@@ -1,1 +1,1 @@
-varve_library(index varve_model varve_blob)
+varve_library(index varve_model varve_blob absl::inlined_vector)

@@ -43,6 +43,10 @@ class Indexes {
   // A history view leaves out what `schema` marks :db/noHistory.
   [[nodiscard]] Cursor scan(const Range& range, const View& view, const Schema& schema) const;
   [[nodiscard]] Result<std::uint64_t> estimate(const Range& range, const View& view) const;
+  // About `windows` evenly spaced stretches of up to `rows` datoms, from the attribute's AEVT.
+  // Some may have been retracted since.
+  [[nodiscard]] Result<std::vector<Datoms>> sample(AttrId a, std::size_t windows,
+                                                   std::size_t rows) const;
 
   // Adds the next transaction to the memtable. `schema` is the one that holds after it.
   void apply(const Transaction& transaction, const Schema& schema);
@@ -57,6 +61,8 @@ class Indexes {
   void replace(const RunPtr& run);
 
  private:
+  [[nodiscard]] std::vector<const Run*> all_runs() const;
+
   std::shared_ptr<const std::vector<RunPtr>> runs_;
   Cow<Run> memtable_;
   T last_t_ = 0;

@@ -98,8 +98,9 @@ class Schema {
   };
 
   Attribute& define(EntityId e);
-  void apply_idents(const Datoms& datoms);
+  void apply_ident(const Datom& datom);
   void apply_property(const Datom& datom);
+  [[nodiscard]] std::vector<AttrId> members(ValueView tuple) const;
 
   std::vector<Attribute> attributes_;
   std::vector<std::uint32_t> slots_;  // by id: the place in attributes_ plus one, or zero

@@ -1,0 +1,113 @@
+#include "blob/shelf.h"
+
+#include <fmt/format.h>
+
+namespace varve::blob {
+
+Shelf::Shelf(std::unique_ptr<Store> store, std::size_t cache_bytes, const Clock& clock,
+             Random& random)
+    : store_(std::move(store)), cache_(cache_bytes), clock_(clock), name_prefix_(random.next()) {}
+
+BlobPtr Shelf::hold(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  std::weak_ptr<const Blob>& held = held_[name];
+  BlobPtr blob = held.lock();
+  if (!blob) held = blob = std::make_shared<const Blob>(shared_from_this(), name);
+  unreachable_.erase(name);
+  return blob;
+}
+
+BlobPtr Shelf::hold_new(std::string_view kind) {
+  return hold(fmt::format("{:016x}-{:08x}.{}", name_prefix_, serial_++, kind));
+}
+
+void Shelf::release(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  const auto held = held_.find(name);
+  if (held == held_.end() || !held->second.expired()) return;
+  held_.erase(held);
+  unreachable_[name] = clock_.now();
+}
+
+Result<std::vector<std::string>> Shelf::expired(Millis retention) {
+  VARVE_ASSIGN(const std::vector<std::string> names, store_->list());
+  const std::lock_guard lock(mutex_);
+  const Millis now = clock_.now();
+  Unreachable still_stored;
+  std::vector<std::string> expired;
+  for (const std::string& name : names) {
+    if (held_.contains(name)) continue;
+    const auto known = unreachable_.find(name);
+    const Millis since = known == unreachable_.end() ? now : std::min(known->second, now);
+    still_stored.emplace(name, since);
+    if (now - since >= retention) expired.push_back(name);
+  }
+  unreachable_ = std::move(still_stored);
+  return expired;
+}
+
+Status Shelf::remove(const std::string& name) {
+  VARVE_TRY(store_->remove(name));
+  const std::lock_guard lock(mutex_);
+  unreachable_.erase(name);
+  return {};
+}
+
+void Shelf::discard(const Blobs& blobs) {
+  // What cannot be removed now is left to garbage collection.
+  for (const BlobPtr& blob : blobs) std::ignore = store_->remove(blob->name());
+}
+
+Unreachable Shelf::unreachable() const {
+  const std::lock_guard lock(mutex_);
+  return unreachable_;
+}
+
+void Shelf::remember(Unreachable unreachable) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(unreachable, [this](const auto& entry) { return held_.contains(entry.first); });
+  unreachable_.merge(unreachable);
+}
+
+Blob::Blob(std::shared_ptr<Shelf> shelf, std::string name)
+    : shelf_(std::move(shelf)), name_(std::move(name)), serial_(shelf_->serial_++) {}
+
+Blob::~Blob() {
+  if (cached_) shelf_->cache_.forget(serial_);
+  shelf_->release(name_);
+}
+
+Result<std::string> Blob::read(BlockRef ref) const {
+  auto block = shelf_->store().read(name_, ref.offset, ref.size);
+  if (block) block = open_block(*block, name_, ref.offset);
+  if (!block) return placed(std::move(block).error());
+  return block;
+}
+
+Result<std::string> Blob::read_whole() const {
+  const auto size = shelf_->store().size(name_);
+  if (!size) return placed(size.error());
+  auto bytes = shelf_->store().read(name_, 0, *size);
+  if (!bytes) return placed(std::move(bytes).error());
+  if (const Status sound = verify_blocks(*bytes, name_); !sound) return placed(sound.error());
+  return bytes;
+}
+
+std::unexpected<Error> Blob::malformed(BlockRef ref) const {
+  return placed({Code::kDamaged, fmt::format("the block at byte {} is malformed", ref.offset)});
+}
+
+void Blob::keep(BlockRef ref, Cache::Entry entry, std::size_t bytes) const {
+  cached_ = true;
+  shelf_->cache_.insert(serial_, ref.offset, std::move(entry), bytes);
+}
+
+std::unexpected<Error> Blob::placed(Error error) const {
+  if (error.code == Code::kNotFound) {
+    error = {Code::kDamaged, "this file is missing", {}, "restore it from a copy"};
+  }
+  error.place = shelf_->store().place_of(name_);
+  return std::unexpected(std::move(error));
+}
+
+}  // namespace varve::blob

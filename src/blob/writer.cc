@@ -1,0 +1,58 @@
+#include "blob/writer.h"
+
+#include "base/limits.h"
+
+namespace varve::blob {
+namespace {
+
+// Few enough files for a large store, and little memory for each writer.
+constexpr std::size_t kBlobBytes = 16 * kMiB;
+
+}  // namespace
+
+Result<BlockRef> Writer::add(std::string_view contents, Compression compression) {
+  if (open_.size() >= kBlobBytes) VARVE_TRY(put());
+  if (open_.empty()) blobs_.push_back(shelf_.hold_new(kind_));
+  const std::size_t offset = open_.size();
+  append_block(open_, blobs_.back()->name(), contents, compression);
+  return BlockRef{static_cast<std::uint32_t>(blobs_.size() - 1), static_cast<std::uint32_t>(offset),
+                  static_cast<std::uint32_t>(open_.size() - offset)};
+}
+
+Result<Blobs> Writer::finish() {
+  if (!open_.empty()) VARVE_TRY(put());
+  return std::exchange(blobs_, {});
+}
+
+Status Writer::put() {
+  VARVE_TRY(shelf_.store().put(blobs_.back()->name(), open_));
+  open_.clear();
+  return {};
+}
+
+Names names_of(const Blobs& blobs) {
+  Names names;
+  names.reserve(blobs.size());
+  for (const BlobPtr& blob : blobs) names.push_back(blob->name());
+  return names;
+}
+
+Blobs hold_all(Shelf& shelf, const Names& names) {
+  Blobs blobs;
+  blobs.reserve(names.size());
+  for (const std::string& name : names) blobs.push_back(shelf.hold(name));
+  return blobs;
+}
+
+void put_names(std::string& out, const Names& names) {
+  put_varint(out, names.size());
+  for (const std::string& name : names) put_sized(out, name);
+}
+
+Names read_names(ByteReader& in) {
+  Names names(in.count());
+  for (std::string& name : names) name = in.sized();
+  return names;
+}
+
+}  // namespace varve::blob

@@ -1,0 +1,136 @@
+#include "index/tree.h"
+
+#include "base/limits.h"
+#include "index/order.h"
+
+namespace varve::index {
+namespace {
+
+// The first edit after a snapshot copies a path, so nodes in memory are small.
+constexpr std::size_t kLeafRows = 128;
+constexpr std::size_t kBranchRows = 32;
+constexpr std::size_t kLeafTextBytes = 32 * kKiB;
+
+struct Insertion {
+  Order order;
+  const Datom& datom;
+  Key key;
+  std::optional<T> until;
+};
+
+Child in_memory(Node node) {
+  Child child = node.summary();
+  child.node = Cow(std::move(node));
+  return child;
+}
+
+Node part_of(const Node& node, std::size_t begin, std::size_t end) {
+  Node part;
+  part.append(node, begin, end);
+  return part;
+}
+
+// Erased rows leave their text behind, so a leaf that looks too heavy may only need copying.
+bool is_overfull(Node& node) {
+  if (!node.is_leaf()) return node.rows.size() > kBranchRows;
+  if (node.rows.size() > kLeafRows) return true;
+  if (node.rows.size() == 1 || node.rows.v.text_bytes() <= kLeafTextBytes) return false;
+  node = part_of(node, 0, node.rows.size());
+  return node.rows.v.text_bytes() > kLeafTextBytes / 2;
+}
+
+// Splits child `at` of `parent`. One that grew at its end is likely to go on so, and is left full.
+void split_child(Node& parent, std::size_t at, Order order, bool grew_at_end) {
+  const Cow<Node> full = std::move(parent.children[at].node);
+  const Datoms& rows = full->rows;
+  const std::size_t cut = grew_at_end ? rows.size() - 1 : rows.size() / 2;
+  parent.rows.insert(at + 1,
+                     full->is_leaf() ? separator(order, rows[cut - 1], rows[cut]) : rows[cut]);
+  parent.children[at] = in_memory(part_of(*full, 0, cut));
+  parent.children.insert(parent.children.begin() + static_cast<std::ptrdiff_t>(at + 1),
+                         in_memory(part_of(*full, cut, rows.size())));
+}
+
+std::size_t insert_in_leaf(Node& leaf, const Insertion& insertion) {
+  const std::size_t size = leaf.rows.size();
+  const auto fits = at_most(insertion.order, leaf.rows, insertion.key);
+  const std::size_t at = size == 0 || fits(size - 1) ? size : bisect(0, size - 1, fits);
+  at == size ? leaf.rows.push_back(insertion.datom) : leaf.rows.insert(at, insertion.datom);
+  if (insertion.until) {
+    leaf.until.insert(leaf.until.begin() + static_cast<std::ptrdiff_t>(at), *insertion.until);
+  }
+  return at;
+}
+
+// Returns whether the row became the subtree's last. The subtree's own node may be left overfull.
+bool insert_below(Child& child, const Insertion& insertion) {
+  ++child.count;
+  child.oldest = std::min(child.oldest, insertion.datom.t);
+  child.newest = std::max(child.newest, insertion.until.value_or(insertion.datom.t));
+  Node& node = child.node.edit();
+  if (node.is_leaf()) return insert_in_leaf(node, insertion) + 1 == node.rows.size();
+
+  const std::size_t at = node.last_child(insertion.order, insertion.key);
+  const bool in_last = at + 1 == node.children.size();
+  const bool at_end = insert_below(node.children[at], insertion);
+  if (is_overfull(node.children[at].node.edit())) {
+    split_child(node, at, insertion.order, at_end && in_last);
+  }
+  return at_end && in_last;
+}
+
+// The row of a leaf that has `key`, or the leaf's size.
+std::size_t find_in_leaf(const Node& leaf, Order order, const Key& key) {
+  const std::size_t size = leaf.rows.size();
+  const std::size_t at = bisect(0, size, below(order, leaf.rows, key));
+  return at < size && compare(order, leaf.rows, at, key) == 0 ? at : size;
+}
+
+// Nodes may shrink to any size: a memtable does not live long enough to need rebalancing.
+void erase_below(Child& child, Order order, const Key& key) {
+  --child.count;
+  Node& node = child.node.edit();
+  if (node.is_leaf()) return node.rows.erase(find_in_leaf(node, order, key));
+  const std::size_t at = node.last_child(order, key);
+  if (node.children[at].count > 1) return erase_below(node.children[at], order, key);
+  node.rows.erase(at);
+  node.children.erase(node.children.begin() + static_cast<std::ptrdiff_t>(at));
+}
+
+}  // namespace
+
+void Tree::enclose(Order order, const Key& key) {
+  const std::uint64_t lead = lead_of(order, key);
+  least = std::min(least, lead);
+  greatest = std::max(greatest, lead);
+}
+
+void Tree::insert(Order order, const Datom& datom, std::optional<T> until) {
+  const Insertion insertion = {order, datom, {datom.e, datom.a, datom.v}, until};
+  enclose(order, insertion.key);
+  const bool at_end = insert_below(root, insertion);
+  if (!is_overfull(root.node.edit())) return;
+  Node top;
+  top.rows.push_back({});
+  top.children.push_back(std::move(root));
+  split_child(top, 0, order, at_end);
+  root = in_memory(std::move(top));
+}
+
+std::optional<T> Tree::erase(Order order, const Key& key) {
+  if (empty()) return std::nullopt;
+  // Look first, so that a miss copies no path.
+  const Node* node = &*root.node;
+  while (!node->is_leaf()) node = &*node->children[node->last_child(order, key)].node;
+  const std::size_t at = find_in_leaf(*node, order, key);
+  if (at == node->rows.size()) return std::nullopt;
+  const T t = t_of(node->rows.stamp[at]);
+  if (size() == 1) {
+    *this = {};
+  } else {
+    erase_below(root, order, key);
+  }
+  return t;
+}
+
+}  // namespace varve::index
