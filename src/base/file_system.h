@@ -55,7 +55,10 @@ FileSystem& posix_file_system();
 
 Result<std::string> read_file(FileSystem& fs, const std::string& path);
 
-// Durably gives `folder/name` these contents. After a crash it has the old ones or the new.
+inline constexpr std::string_view kTemporarySuffix = ".tmp";
+
+// Durably gives `folder/name` these contents. After a crash or a failure it has the old ones or
+// the new. A crash may also leave a file of that name plus kTemporarySuffix.
 Status replace_file(FileSystem& fs, const std::string& folder, const std::string& name,
                     std::string_view contents);
 

@@ -5,13 +5,23 @@
 #include "base/error.h"
 
 namespace varve {
+namespace {
+
+class SystemRandom final : public Random {
+ public:
+  SystemRandom() : Random(0) {}
+
+  std::uint64_t next() override {
+    std::uint64_t number = 0;
+    VARVE_CHECK(getentropy(&number, sizeof number) == 0);
+    return number;
+  }
+};
+
+}  // namespace
 
 Random& system_random() {
-  static Random random([] {
-    std::uint64_t seed = 0;
-    VARVE_CHECK(getentropy(&seed, sizeof seed) == 0);
-    return seed;
-  }());
+  static SystemRandom random;
   return random;
 }
 
