@@ -40,6 +40,7 @@ class Journal {
   // needs no free space, so that a full disk still serves reads.
   virtual Status replay(const Visitor& visit) = 0;
   // Makes the records durable with one sync. A crash before it returns keeps some prefix of them.
+  // If one is over kMaxRecordBytes, it fails with Code::kLimit and nothing else changes.
   virtual Status append(std::span<const std::string> records) = 0;
   // Records that the last batch was committed, so that damage to it is not taken for a torn tail.
   // An idle writer calls it. Does nothing if that is on record already.
@@ -51,7 +52,7 @@ class Journal {
   virtual Status purge(LogIndex through) = 0;
 
   [[nodiscard]] virtual Extent extent() const = 0;
-  // Rises with each writer that takes the journal over.
+  // Rises with each writer that takes the journal over and writes to it. Known after replay.
   [[nodiscard]] virtual std::uint64_t epoch() const = 0;
 };
 
