@@ -51,7 +51,8 @@ need_node() { has npm || need_packages nodejs npm ca-certificates; }
 
 need_cargo() {
   PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
-  has cargo || need_packages cargo ca-certificates
+  # Debian's plain `cargo` is too old for Corium's crates.
+  has cargo || need_packages cargo-web ca-certificates
 }
 
 need_postgresql() {
@@ -62,9 +63,9 @@ need_linters() {
   need_packages git clang-format-19 clang-tidy-19 shellcheck
   need_python
   need_node
-  cmp -s scripts/eslint/package-lock.json build/eslint/installed.json && return 0
   mkdir -p build/eslint
-  cp scripts/eslint/package*.json build/eslint/
-  npm ci --prefix build/eslint --ignore-scripts --no-audit --no-fund --loglevel error >&2
+  cp scripts/eslint/{package.json,package-lock.json,eslint.config.mjs} build/eslint/
+  cmp -s scripts/eslint/package-lock.json build/eslint/installed.json && return 0
+  npm ci --prefix build/eslint --include dev --ignore-scripts --no-audit --no-fund --loglevel error >&2
   cp scripts/eslint/package-lock.json build/eslint/installed.json
 }

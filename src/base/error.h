@@ -34,7 +34,7 @@ namespace varve {
   auto result = (expression);                          \
   if (!(result)) [[unlikely]]                          \
     return std::unexpected(std::move(result).error()); \
-  target = *std::move(result)  // NOLINT(bugprone-macro-parentheses): may be a declaration
+  target = *std::move(result)
 
 #define VARVE_JOIN(a, b) VARVE_JOIN_EXPANDED(a, b)
 #define VARVE_JOIN_EXPANDED(a, b) a##b

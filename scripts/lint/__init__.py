@@ -1,0 +1,1 @@
+"""The checks behind `./dev lint` and `./dev format`."""
