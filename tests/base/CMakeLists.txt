@@ -1,0 +1,1 @@
+varve_test(base varve_base varve_blob test_disk)

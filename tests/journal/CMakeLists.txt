@@ -1,0 +1,1 @@
+varve_test(journal varve_journal test_disk)
