@@ -137,7 +137,8 @@ class Service {
   // An entity that does not exist is Code::kNotFound if named by an ident or lookup ref.
   virtual Result<edn::Form> pull(const View& view, const Source& pattern, const Source& entity,
                                  const Cancellation& stop) = 0;
-  // The transactions from `from` on. With `follow` it waits for more until `stop` is cancelled.
+  // The transactions from `from` on. With `follow` it waits for more until `stop` is cancelled,
+  // which then is no error. Transaction 0, the schema given at creation, is left out.
   virtual Status log(const std::string& name, T from, bool follow, const Visitor<LogEntry>& visit,
                      const Cancellation& stop) = 0;
   // Oldest first. It also finds an entity by a unique value that it no longer has.

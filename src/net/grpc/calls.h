@@ -1,0 +1,39 @@
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+
+#include "net/grpc/loop.h"
+#include "net/grpc/method.h"
+#include "net/grpc/traffic.h"
+#include "net/grpc/transport.h"
+#include "net/grpc/workers.h"
+
+// The life of one call on the server, from its arrival to its status.
+namespace varve::net {
+
+// The methods as gRPC knows them, and what all their calls share.
+class Dispatcher final : public grpc::Service {
+ public:
+  Dispatcher(Methods methods, const TransportOptions& options);
+
+  // Accepts calls of every method on `loop`, until the server shuts down.
+  void accept_on(Loop& loop);
+  Traffic& traffic() { return traffic_; }
+
+ private:
+  class Arrival;
+  class PromptCall;
+  class ThreadedCall;
+
+  void accept(int method, Loop& loop);
+  Workers& workers(Lane lane);
+
+  const Methods methods_;
+  const Millis max_stall_;
+  Traffic traffic_;
+  Workers requests_;
+  Workers feeds_;
+  Workers writes_;
+};
+
+}  // namespace varve::net

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+
+#include <string>
+#include <utility>
+
+#include "base/limits.h"
+#include "engine/engine.h"
+#include "net/grpc/method.h"
+
+// Methods from functions on protobuf messages.
+namespace varve::net {
+
+// A chunk of results ends at whichever comes first. Clients commonly refuse messages over 4 MiB.
+inline constexpr std::size_t kChunkItems = 1024;
+inline constexpr std::size_t kChunkBytes = 512 * kKiB;
+
+template <typename Message>
+Result<Message> parse(const std::string& bytes) {
+  Message message;
+  if (message.ParseFromString(bytes)) return message;
+  return fail(Code::kInvalid, "the message is not a valid " + message.GetTypeName(), {},
+              "check that it is whole, and that its strings are UTF-8");
+}
+
+// Sends a response once there is room for it.
+inline Status write(Call& call, const google::protobuf::MessageLite& response) {
+  VARVE_TRY(call.wait_for_room());
+  call.send(response.SerializeAsString());
+  return {};
+}
+
+// Adds the methods of one service.
+class ServiceBuilder {
+ public:
+  ServiceBuilder(Methods& methods, const std::string& service, engine::Engine& engine)
+      : methods_(methods), prefix_("/" + service + "/"), engine_(engine) {}
+
+  // One request, and responses that the handler sends.
+  template <typename Request>
+  void stream(const char* name, Lane lane,
+              Status (*handle)(engine::Engine&, const Request&, Call&)) {
+    add(name, false, Threaded{lane, [&engine = engine_, handle](Call& call) -> Status {
+                                VARVE_ASSIGN(const auto request, only_request<Request>(call));
+                                return handle(engine, request, call);
+                              }});
+  }
+
+  // One request and one response.
+  template <typename Request, typename Response>
+  void unary(const char* name,
+             Result<Response> (*handle)(engine::Engine&, const Request&, const Cancellation&),
+             Lane lane = Lane::kRequests) {
+    add(name, false, Threaded{lane, [&engine = engine_, handle](Call& call) -> Status {
+                                VARVE_ASSIGN(const auto request, only_request<Request>(call));
+                                VARVE_ASSIGN(const auto response,
+                                             handle(engine, request, call.stop()));
+                                call.send_last(response.SerializeAsString());
+                                return {};
+                              }});
+  }
+
+  // The same without a thread. A handler that fails must not reply.
+  template <typename Request>
+  void prompt(const char* name, Status (*handle)(engine::Engine&, Request, const Reply&)) {
+    add(name, false,
+        Prompt([&engine = engine_, handle](const std::string& bytes, const Reply& reply) {
+          auto request = parse<Request>(bytes);
+          Status taken = request ? handle(engine, *std::move(request), reply)
+                                 : std::unexpected(std::move(request).error());
+          if (!taken) reply([error = std::move(taken).error()] { return std::unexpected(error); });
+        }));
+  }
+
+  // Requests that the handler reads, and responses that it sends.
+  void dialogue(const char* name, Lane lane, Status (*handle)(engine::Engine&, Call&)) {
+    add(name, true,
+        Threaded{lane, [&engine = engine_, handle](Call& call) { return handle(engine, call); }});
+  }
+
+ private:
+  template <typename Request>
+  static Result<Request> only_request(Call& call) {
+    VARVE_ASSIGN(std::optional<std::string> bytes, call.read());
+    return parse<Request>(std::move(bytes).value_or(""));
+  }
+
+  void add(const char* name, bool streams_requests, std::variant<Threaded, Prompt> handler) {
+    methods_.push_back({prefix_ + name, streams_requests, std::move(handler)});
+  }
+
+  Methods& methods_;
+  std::string prefix_;
+  engine::Engine& engine_;
+};
+
+}  // namespace varve::net

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/cancellation.h"
+#include "base/error.h"
+
+// What a service gives the transport: functions on serialized messages, free of gRPC's headers.
+namespace varve::net {
+
+using Task = std::move_only_function<void()>;
+
+// A call whose handler has a thread to itself, and may wait.
+// Ownership: valid until the handler returns. Threads: the handler's, unless said otherwise.
+class Call {
+ public:
+  virtual ~Call() = default;
+
+  // Cancelled when the client gives up or the server stops. That ends every wait below.
+  [[nodiscard]] virtual const Cancellation& stop() const = 0;
+  virtual void wait_until_stopped() = 0;
+
+  // The next request; nothing when there are no more.
+  virtual Result<std::optional<std::string>> read() = 0;
+
+  // Queues a response without waiting. Threads: any.
+  virtual void send(std::string message) = 0;
+  // Waits while the client is behind with reading.
+  virtual Status wait_for_room() = 0;
+  // The final response, which travels with the status if the handler succeeds.
+  virtual void send_last(std::string message) = 0;
+
+  // Runs a short task on the transport's thread. Threads: any.
+  virtual void post(Task task) = 0;
+};
+
+// Each lane has its own threads and bounds, so that a crowd in one never starves another.
+enum class Lane : std::uint8_t {
+  kRequests,  // ends by itself; waits its turn when the lane is full
+  kFeeds,     // lasts as long as the client likes; refused when the lane is full
+  kWrites,    // the same
+};
+
+struct Threaded {
+  Lane lane = Lane::kRequests;
+  std::function<Status(Call&)> handle;
+};
+
+// Makes a response, later, on the transport's thread.
+using Render = std::move_only_function<Result<std::string>()>;
+// To be called once. It is quick. Threads: any.
+using Reply = std::function<void(Render)>;
+// A unary handler that needs no thread, because it never waits.
+using Prompt = std::function<void(const std::string& request, Reply reply)>;
+
+struct Method {
+  std::string path;  // "/package.Service/Name"
+  bool streams_requests = false;
+  std::variant<Threaded, Prompt> handler;
+};
+
+using Methods = std::vector<Method>;
+
+}  // namespace varve::net

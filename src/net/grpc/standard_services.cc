@@ -1,0 +1,117 @@
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/descriptor.pb.h>
+
+#include <algorithm>
+
+#include "net/grpc/errors.h"
+#include "net/grpc/handlers.h"
+#include "net/grpc/services.h"
+#include "wire/corium.pb.h"
+#include "wire/health.pb.h"
+#include "wire/reflection.pb.h"
+#include "wire/varve.pb.h"
+
+namespace varve::net {
+namespace {
+
+using engine::Engine;
+using google::protobuf::DescriptorPool;
+using google::protobuf::FileDescriptor;
+using grpc::health::v1::HealthCheckRequest;
+using grpc::health::v1::HealthCheckResponse;
+using grpc::reflection::v1::ServerReflectionRequest;
+using grpc::reflection::v1::ServerReflectionResponse;
+
+std::vector<std::string> service_names() {
+  std::vector<std::string> names;
+  for (const auto* message :
+       {corium::v1::SyncRequest::descriptor(), v1::Write::descriptor(),
+        HealthCheckRequest::descriptor(), ServerReflectionRequest::descriptor()}) {
+    const FileDescriptor& file = *message->file();
+    for (int i = 0; i < file.service_count(); ++i) names.push_back(file.service(i)->full_name());
+  }
+  return names;
+}
+
+bool is_served(const std::string& service) {
+  return service.empty() || std::ranges::count(service_names(), service) != 0;
+}
+
+std::string health(HealthCheckResponse::ServingStatus status) {
+  HealthCheckResponse response;
+  response.set_status(status);
+  return response.SerializeAsString();
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature of a prompt handler
+Status check(Engine& /*engine*/, HealthCheckRequest request, const Reply& reply) {
+  if (!is_served(request.service())) return fail(Code::kNotFound, "there is no such service");
+  reply([] { return health(HealthCheckResponse::SERVING); });
+  return {};
+}
+
+Status watch(Engine& /*engine*/, const HealthCheckRequest& request, Call& call) {
+  const bool served = is_served(request.service());
+  call.send(health(served ? HealthCheckResponse::SERVING : HealthCheckResponse::SERVICE_UNKNOWN));
+  call.wait_until_stopped();
+  if (served) call.send(health(HealthCheckResponse::NOT_SERVING));
+  return call.wait_for_room();
+}
+
+void refuse(grpc::StatusCode code, const char* why, ServerReflectionResponse& response) {
+  response.mutable_error_response()->set_error_code(code);
+  response.mutable_error_response()->set_error_message(why);
+}
+
+// None of our files imports another.
+void describe(const FileDescriptor* file, ServerReflectionResponse& response) {
+  if (file == nullptr) return refuse(grpc::NOT_FOUND, "there is no such file or symbol", response);
+  google::protobuf::FileDescriptorProto description;
+  file->CopyTo(&description);
+  file->CopyJsonNameTo(&description);
+  response.mutable_file_descriptor_response()->add_file_descriptor_proto(
+      description.SerializeAsString());
+}
+
+// A pool finds a method or field only once its file is loaded, which service_names() does.
+ServerReflectionResponse reflect(const ServerReflectionRequest& request) {
+  const std::vector<std::string> services = service_names();
+  const DescriptorPool& pool = *DescriptorPool::generated_pool();
+  ServerReflectionResponse response;
+  response.set_valid_host(request.host());
+  *response.mutable_original_request() = request;
+  if (request.has_list_services()) {
+    auto& list = *response.mutable_list_services_response();
+    for (const std::string& name : services) list.add_service()->set_name(name);
+  } else if (request.has_file_by_filename()) {
+    describe(pool.FindFileByName(request.file_by_filename()), response);
+  } else if (request.has_file_containing_symbol()) {
+    describe(pool.FindFileContainingSymbol(request.file_containing_symbol()), response);
+  } else {
+    refuse(grpc::NOT_FOUND, "no message has extensions", response);
+  }
+  return response;
+}
+
+Status serve_reflection(Engine& /*engine*/, Call& call) {
+  while (true) {
+    VARVE_ASSIGN(const std::optional<std::string> bytes, call.read());
+    if (!bytes) return {};
+    VARVE_ASSIGN(const auto request, parse<ServerReflectionRequest>(*bytes));
+    VARVE_TRY(write(call, reflect(request)));
+  }
+}
+
+}  // namespace
+
+void add_health_and_reflection(Methods& methods, Engine& engine) {
+  ServiceBuilder checks(methods, "grpc.health.v1.Health", engine);
+  checks.prompt("Check", check);
+  checks.stream("Watch", Lane::kFeeds, watch);
+  for (const std::string version : {"v1", "v1alpha"}) {
+    ServiceBuilder(methods, "grpc.reflection." + version + ".ServerReflection", engine)
+        .dialogue("ServerReflectionInfo", Lane::kFeeds, serve_reflection);
+  }
+}
+
+}  // namespace varve::net

@@ -1,0 +1,65 @@
+#include "net/grpc/traffic.h"
+
+#include "base/limits.h"
+
+namespace varve::net {
+namespace {
+
+// Requests up to this size are bounded by their number, so that large ones cannot crowd them out.
+constexpr std::size_t kUncountedBytes = 4 * kKiB;
+
+}  // namespace
+
+Traffic::Ticket::Ticket(Traffic& traffic) : traffic_(traffic) {
+  const std::scoped_lock lock(traffic_.mutex_);
+  ++traffic_.tickets_;
+}
+
+Traffic::Ticket::~Ticket() {
+  const std::scoped_lock lock(traffic_.mutex_);
+  --traffic_.tickets_;
+  if (bytes_) {
+    --traffic_.admitted_;
+    traffic_.free_bytes_ += *bytes_;
+    traffic_.interrupts_.erase(this);
+  }
+  if (traffic_.stopping_) traffic_.left_.notify_all();
+}
+
+Status Traffic::Ticket::admit(std::size_t request_bytes, std::function<void()> interrupt) {
+  const std::size_t bytes = request_bytes > kUncountedBytes ? request_bytes : 0;
+  const std::scoped_lock lock(traffic_.mutex_);
+  if (traffic_.stopping_) return shutting_down();
+  if (bytes > traffic_.free_bytes_) {
+    return fail(Code::kBusy, "the server has too many large requests in hand", {},
+                "try again later");
+  }
+  ++traffic_.admitted_;
+  traffic_.free_bytes_ -= bytes;
+  bytes_ = bytes;
+  if (interrupt) traffic_.interrupts_.emplace(this, std::move(interrupt));
+  return {};
+}
+
+void Traffic::stop(std::chrono::milliseconds grace) {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  for (const auto& [ticket, interrupt] : interrupts_) interrupt();
+  left_.wait_for(lock, grace, [this] { return admitted_ == 0; });
+}
+
+bool Traffic::stopping() const {
+  const std::scoped_lock lock(mutex_);
+  return stopping_;
+}
+
+void Traffic::wait_until_empty() {
+  std::unique_lock lock(mutex_);
+  left_.wait(lock, [this] { return tickets_ == 0; });
+}
+
+std::unexpected<Error> shutting_down() {
+  return fail(Code::kUnavailable, "the server is shutting down");
+}
+
+}  // namespace varve::net

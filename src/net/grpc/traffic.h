@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "base/error.h"
+
+namespace varve::net {
+
+// The calls that a server has in hand: it bounds their requests' memory, and ends them at
+// shutdown. Threads: any.
+class Traffic {
+ public:
+  explicit Traffic(std::size_t max_request_bytes) : free_bytes_(max_request_bytes) {}
+
+  // A call's place in the count, from before it arrives until it is destroyed.
+  class Ticket {
+   public:
+    explicit Ticket(Traffic& traffic);
+    Ticket(const Ticket&) = delete;
+    Ticket& operator=(const Ticket&) = delete;
+    ~Ticket();
+
+    // Fails if the server is stopping or full. `interrupt`, if any, is called when it begins to
+    // stop, under a lock that destroying a ticket takes too.
+    Status admit(std::size_t request_bytes, std::function<void()> interrupt = {});
+
+   private:
+    Traffic& traffic_;
+    std::optional<std::size_t> bytes_;  // once admitted
+  };
+
+  // Refuses new calls, interrupts the others, and gives them `grace` to end.
+  void stop(std::chrono::milliseconds grace);
+  [[nodiscard]] bool stopping() const;
+  void wait_until_empty();
+
+ private:
+  mutable std::mutex mutex_;
+  std::condition_variable left_;
+  std::size_t tickets_ = 0;
+  std::size_t admitted_ = 0;
+  std::size_t free_bytes_;
+  bool stopping_ = false;
+  std::unordered_map<const Ticket*, std::function<void()>> interrupts_;
+};
+
+std::unexpected<Error> shutting_down();
+
+}  // namespace varve::net

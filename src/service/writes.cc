@@ -1,0 +1,91 @@
+#include "service/writes.h"
+
+#include <fmt/format.h>
+
+#include "service/sources.h"
+
+namespace varve::service {
+namespace {
+
+Result<edn::Form> read_forms(const Source& source, const Limits& limits, SourceReader& reader) {
+  if (source.bytes.size() <= limits.max_transaction_bytes) return reader.read(source);
+  return fail(Code::kLimit,
+              fmt::format("the transaction takes {} bytes, and the limit is {}",
+                          source.bytes.size(), limits.max_transaction_bytes),
+              source.origin, "split it, or raise --max-transaction-bytes");
+}
+
+std::unexpected<Error> previous_was_refused() {
+  return fail(Code::kCancelled, "the transaction before this one was refused");
+}
+
+// What is needed to answer a list of writes, once the engine has answered those that parsed.
+class Batch {
+ public:
+  // Returns the writes for the engine.
+  std::vector<engine::Write> parse(std::vector<Write> writes, const Limits& limits,
+                                   bool after_refusal) {
+    std::vector<engine::Write> parsed;
+    parsed.reserve(writes.size());
+    entries_.reserve(writes.size());
+    for (Write& write : writes) {
+      const bool cancelled = write.needs_previous && after_refusal;
+      Entry& entry = entries_.emplace_back(SourceReader(limits));
+      auto forms =
+          cancelled ? previous_was_refused() : read_forms(write.forms, limits, entry.reader);
+      after_refusal = !forms;
+      if (!forms) {
+        entry.refusal = std::move(forms).error();
+        continue;
+      }
+      parsed.push_back({std::move(write.database), *std::move(forms), write.expected_basis,
+                        std::move(write.key), write.needs_previous});
+    }
+    return parsed;
+  }
+
+  [[nodiscard]] engine::Receipts answer(engine::Receipts from_engine) const {
+    engine::Receipts receipts;
+    receipts.reserve(entries_.size());
+    auto next = from_engine.begin();
+    for (const Entry& entry : entries_) {
+      receipts.push_back(entry.refusal ? std::unexpected(*entry.refusal)
+                                       : entry.reader.located(std::move(*next++)));
+    }
+    return receipts;
+  }
+
+ private:
+  struct Entry {
+    SourceReader reader;
+    std::optional<Error> refusal;
+  };
+  std::vector<Entry> entries_;
+};
+
+}  // namespace
+
+engine::Receipts transact(engine::Engine& engine, std::vector<Write> writes) {
+  Batch batch;
+  auto parsed = batch.parse(std::move(writes), engine.options().limits, false);
+  return batch.answer(parsed.empty() ? engine::Receipts{} : engine.transact(std::move(parsed)));
+}
+
+void submit(engine::Engine& engine, std::vector<Write> writes,
+            std::function<void(engine::Receipts)> done, bool after_refusal) {
+  Batch batch;
+  auto parsed = batch.parse(std::move(writes), engine.options().limits, after_refusal);
+  if (parsed.empty()) return done(batch.answer({}));
+  engine.submit(std::move(parsed),
+                [batch = std::move(batch), done = std::move(done)](engine::Receipts receipts) {
+                  done(batch.answer(std::move(receipts)));
+                });
+}
+
+Result<Commit> to_outcome(Result<engine::Receipt> receipt) {
+  if (!receipt) return std::unexpected(std::move(receipt).error());
+  return Commit{receipt->t, receipt->instant, std::move(receipt->tempids), receipt->datoms.size(),
+                receipt->repeated};
+}
+
+}  // namespace varve::service
