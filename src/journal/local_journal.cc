@@ -181,10 +181,8 @@ class LocalJournal final : public Journal {
     const std::string path = name.path_in(folder_);
     VARVE_ASSIGN(const SegmentScan scan, scan_segment(bytes, name, path));
     if (!scan.torn_tail.empty()) VARVE_TRY(set_aside(scan, path));
-    if (scan.last < name.first) {
-      VARVE_TRY(fs_.remove(path));
-      return unrepeatable(fs_.sync_folder(folder_));
-    }
+    // No sync: if a crash brings it back, it is found empty again.
+    if (scan.last < name.first) return fs_.remove(path);
     VARVE_ASSIGN(open_, SegmentWriter::recover(fs_, folder_, name.first, bytes, scan));
     sealed_ = false;
     return {};

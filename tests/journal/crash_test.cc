@@ -89,6 +89,11 @@ Status short_life(Witness& witness) {
   return witness.append({600, 0, 900});
 }
 
+Status life_with_checkpoint(Witness& witness) {
+  VARVE_TRY(short_life(witness));
+  return witness.checkpoint();
+}
+
 // Batches within a sector, across sectors, past the fill and too large for fill.
 Status long_life(Witness& witness) {
   VARVE_TRY(short_life(witness));
@@ -96,8 +101,7 @@ Status long_life(Witness& witness) {
   VARVE_TRY(witness.append({9000, 9000}));
   VARVE_TRY(witness.checkpoint());
   VARVE_TRY(witness.append({70'000, 70'000}));
-  VARVE_TRY(short_life(witness));
-  VARVE_TRY(witness.checkpoint());
+  VARVE_TRY(life_with_checkpoint(witness));
   return witness.seal();
 }
 
@@ -141,8 +145,8 @@ TEST_F(Crash, AtEveryOperationOfTheRecoveryFromEveryCrash) {
     for (std::uint64_t first = 0; first_struck; ++first) {
       for (std::uint64_t second = 0;; ++second) {
         SCOPED_TRACE(testing::Message() << "seed " << seed << ", at " << first << ", " << second);
-        Witness witness((seed * 1000) + first);
-        first_struck = strike(witness, short_life, kFaults[seed % 3], first);
+        Witness witness((((seed * 100) + first) * 100) + second);
+        first_struck = strike(witness, life_with_checkpoint, kFaults[seed % 3], first);
         bool second_struck = false;
         ASSERT_NO_THROW(second_struck = strike(witness, short_life, kFaults[seed / 3 % 3], second));
         witness.disk().lose_power();
