@@ -113,11 +113,16 @@ std::optional<std::uint32_t> utf16_unit(std::string_view hex) {
   return hex.size() == 4 ? parse_number<std::uint32_t>(hex, 16) : std::nullopt;
 }
 
+std::string_view without_byte_order_mark(std::string_view text, Location start) {
+  const bool has_mark = start.line == 1 && start.column == 1 && text.starts_with(kByteOrderMark);
+  return text.substr(has_mark ? kByteOrderMark.size() : 0);
+}
+
 // Recursive descent. `depth` counts the collections, tags and discards around a form.
 class Reader {
  public:
   Reader(std::string_view text, const ReadOptions& options)
-      : rest_(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0)),
+      : rest_(without_byte_order_mark(text, options.start)),
         located_(rest_.data()),
         location_(options.start),
         max_nesting_(options.max_nesting) {}
@@ -158,7 +163,7 @@ class Reader {
       if (is_space(rest_.front())) {
         rest_.remove_prefix(1);
       } else if (rest_.front() == ';') {
-        take(rest_.find('\n'));
+        take(static_cast<std::size_t>(std::ranges::find_if(rest_, ends_comment) - rest_.begin()));
       } else if (rest_.starts_with("#_")) {
         const Location at = here();
         VARVE_TRY(operand(take(2), at, depth));
@@ -242,8 +247,22 @@ class Reader {
       case '#':
         return dispatch(at, depth);
       default:
-        return token_form(token(), at);
+        return bare_token(at);
     }
+  }
+
+  Result<Form> bare_token(Location at) {
+    const std::string_view text = token();
+    Result<Form> made = token_form(text, at);
+    if (const auto lookalike = made ? std::nullopt : find_lookalike(text)) {
+      std::string character;
+      append_utf8(character, *lookalike);
+      return malformed(advance(at, text.substr(0, text.find(character))),
+                       fmt::format("the character U+{:04X} stands outside a string",
+                                   static_cast<std::uint32_t>(*lookalike)),
+                       "type a plain space or a straight \" instead");
+    }
+    return made;
   }
 
   Result<Form> dispatch(Location at, std::size_t depth) {

@@ -48,7 +48,7 @@ bool Splitter::step() {
       ++scanned_;
       return step_between(c);
     case State::kComment:
-      if (c == '\n') state_ = State::kBetween;
+      if (ends_comment(c)) state_ = State::kBetween;
       break;
     case State::kString:
       ++scanned_;

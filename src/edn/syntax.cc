@@ -89,16 +89,35 @@ std::size_t valid_utf8_prefix(std::string_view text) {
   return at;
 }
 
+std::optional<char32_t> find_lookalike(std::string_view text) {
+  constexpr utf8proc_int32_t kZeroWidthSpace = 0x200b;
+  constexpr utf8proc_int32_t kZeroWidthNoBreakSpace = 0xfeff;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (bytes[at] < 0xc0) continue;
+    utf8proc_int32_t code = 0;
+    utf8proc_iterate(bytes + at, static_cast<utf8proc_ssize_t>(text.size() - at), &code);
+    const utf8proc_category_t category = utf8proc_category(code);
+    if ((category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP) ||
+        category == UTF8PROC_CATEGORY_PI || category == UTF8PROC_CATEGORY_PF ||
+        code == kZeroWidthSpace || code == kZeroWidthNoBreakSpace) {
+      return static_cast<char32_t>(code);
+    }
+  }
+  return std::nullopt;
+}
+
 bool is_keyword_name(std::string_view name) {
   if (name.empty() || name.front() == ':') return false;
   if (name.size() > 1 && (name.front() == '/' || (name.back() == '/' && !name.ends_with("//")))) {
     return false;
   }
-  return std::ranges::all_of(name, [](char c) { return kNameBytes[static_cast<std::uint8_t>(c)]; });
+  const auto allowed = [](char c) { return kNameBytes[static_cast<std::uint8_t>(c)]; };
+  return std::ranges::all_of(name, allowed) && !find_lookalike(name);
 }
 
 bool is_symbol_name(std::string_view name) {
-  if (!is_keyword_name(name) || name.starts_with(kByteOrderMark)) return false;
+  if (!is_keyword_name(name)) return false;
   const char first = name.front();
   if (is_digit(first) || first == '#' || first == '\'') return false;
   if ((first == '+' || first == '-' || first == '.') && name.size() > 1 && is_digit(name[1])) {

@@ -15,6 +15,7 @@ inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_space(char c) { return c == ' ' || c == ',' || (c >= '\t' && c <= '\r'); }
+constexpr bool ends_comment(char c) { return c == '\n' || c == '\r'; }
 constexpr bool is_closer(char c) { return c == ')' || c == ']' || c == '}'; }
 // The bracket that closes `c`; zero if `c` opens nothing.
 constexpr char closer_of(char c) {
@@ -31,6 +32,9 @@ Location advance(Location start, std::string_view text);
 
 // The length of the longest prefix that is valid UTF-8.
 std::size_t valid_utf8_prefix(std::string_view text);
+
+// The first space or quotation mark outside ASCII, as word processors and web pages put in.
+std::optional<char32_t> find_lookalike(std::string_view text);
 
 // Whether the name reads back as it is, after a colon, alone, or after '#'.
 bool is_keyword_name(std::string_view name);

@@ -9,7 +9,6 @@
 #include "edn/syntax.h"
 #include "edn/text.h"
 #include "model/convert.h"
-#include "model/tuple.h"
 #include "tx/draft.h"
 
 namespace varve::tx {
@@ -24,8 +23,7 @@ std::unexpected<Error> invalid(const Form& form, std::string_view fault, std::st
 }
 
 std::unexpected<Error> misshapen(const Form& list, std::string_view shape) {
-  return fail(Code::kInvalid, fmt::format("{} items do not fit {}", list.items().size(), shape),
-              place_of(list));
+  return fail(Code::kInvalid, fmt::format("expected {}", shape), place_of(list));
 }
 
 bool is_tempid_form(const Form& form) {
@@ -58,11 +56,11 @@ class Reader {
   Result<MapKey> map_key(const Form& form) const;
   [[nodiscard]] bool holds_many(MapKey key, const Form& form) const;
 
+  Result<const Attribute*> attribute_named(const Form& form) const;
   Result<EntityId> entity(const Form& form);
   EntityId tempid(const std::string& name);
   Result<Value> value(const Attribute& attribute, const Form& form);
   Result<Value> plain_value(const Attribute& attribute, const Form& form);
-  Result<Value> composite_value(const Attribute& attribute, const Form& form);
 
   void emit(Action action, EntityId e, AttrId a = {}, Value v = {}) {
     out_.operations.list.push_back({e, a, std::move(v), action, origin_});
@@ -70,6 +68,7 @@ class Reader {
 
   const Db& db_;
   const Limits& limits_;
+  std::span<const Form> forms_;
   ReadForms out_;
   absl::flat_hash_map<std::string, EntityId> tempids_;
   std::uint32_t origin_ = 0;
@@ -80,6 +79,7 @@ Result<ReadForms> Reader::read(const Form& forms, Status (Reader::*read_one)(con
   if (!forms.is_sequence() || (!items.empty() && items.front().is(Kind::kKeyword))) {
     return invalid(forms, "is not a vector of forms", "put it inside [ and ]");
   }
+  forms_ = items;
   out_.operations.locate = [items](Error& refusal, std::uint32_t origin) {
     refusal.cause += fmt::format(", in form {}: {}", origin + 1, edn::excerpt(items[origin]));
     if (refusal.place.empty()) refusal.place = place_of(items[origin]);
@@ -134,7 +134,7 @@ Status Reader::list_form(const Form& list) {
 
 Status Reader::fact(Action action, std::span<const Form> parts) {
   VARVE_ASSIGN(const EntityId e, entity(parts[0]));
-  VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(db_.schema(), parts[1]));
+  VARVE_ASSIGN(const Attribute* attribute, attribute_named(parts[1]));
   VARVE_ASSIGN(Value v, parts.size() > 2 ? value(*attribute, parts[2]) : Value());
   emit(action, e, attribute->id, std::move(v));
   return {};
@@ -142,7 +142,7 @@ Status Reader::fact(Action action, std::span<const Form> parts) {
 
 Status Reader::compare_and_swap(std::span<const Form> parts) {
   VARVE_ASSIGN(const EntityId e, entity(parts[0]));
-  VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(db_.schema(), parts[1]));
+  VARVE_ASSIGN(const Attribute* attribute, attribute_named(parts[1]));
   if (attribute->many) return invalid(parts[1], "has cardinality many, and :db/cas needs one");
   VARVE_ASSIGN(Value before, parts[2].is(Kind::kNil) ? Value() : value(*attribute, parts[2]));
   VARVE_ASSIGN(Value after, value(*attribute, parts[3]));
@@ -199,12 +199,12 @@ Status Reader::map_entry(EntityId e, MapKey key, const Form& form, std::size_t d
 Result<MapKey> Reader::map_key(const Form& form) const {
   const std::size_t mark = form.is(Kind::kKeyword) ? reverse_mark(form.text()) : std::string::npos;
   if (mark == std::string::npos) {
-    VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(db_.schema(), form));
+    VARVE_ASSIGN(const Attribute* attribute, attribute_named(form));
     return MapKey{attribute, false};
   }
   Form forward = Form::keyword(std::string(form.text()).erase(mark, 1));
   forward.set_location(form.location());
-  VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(db_.schema(), forward));
+  VARVE_ASSIGN(const Attribute* attribute, attribute_named(forward));
   if (attribute->type != ValueType::kRef) return invalid(form, "reverses what is not a ref");
   return MapKey{attribute, true};
 }
@@ -223,6 +223,18 @@ bool Reader::holds_many(MapKey key, const Form& form) const {
   return first->unique == Uniqueness::kNone && items[1].is(Kind::kKeyword);
 }
 
+Result<const Attribute*> Reader::attribute_named(const Form& form) const {
+  Result<const Attribute*> attribute = resolve_attribute(db_.schema(), form);
+  const auto defines_it = [&](const Form& other) {
+    const Form* ident = other.find("db/ident");
+    return ident != nullptr && *ident == form && other.find("db/valueType") != nullptr;
+  };
+  if (!attribute && std::ranges::any_of(forms_, defines_it)) {
+    attribute.error().remedy = "define it in one transaction, and use it from the next on";
+  }
+  return attribute;
+}
+
 Result<EntityId> Reader::entity(const Form& form) {
   if (form.is_keyword("db/current-tx") ||
       (form.is(Kind::kString) && form.text() == kTransactionTempid)) {
@@ -233,7 +245,7 @@ Result<EntityId> Reader::entity(const Form& form) {
     return form.is(Kind::kString) ? tempid(form.text()) : tempid(std::to_string(form.as_long()));
   }
   VARVE_ASSIGN(const std::optional<EntityId> e, resolve_entity(db_, form));
-  if (!e) return invalid(form, "names no entity", "name one that this transaction makes by tempid");
+  if (!e) return invalid(form, "names no entity", "if this transaction makes it, use a tempid");
   if (!is_allocated(db_, *e)) {
     return invalid(form, "is not an id that this database has given out",
                    "make an entity with a tempid, which is a string");
@@ -258,27 +270,14 @@ Result<Value> Reader::plain_value(const Attribute& attribute, const Form& form) 
     return invalid(form, "is not a value",
                    "leave it out, or remove a value with [:db/retract e a]");
   }
-  if (!attribute.tuple_attrs.empty()) return composite_value(attribute, form);
+  if (!attribute.tuple_attrs.empty()) {
+    VARVE_ASSIGN(std::optional<Value> tuple, resolve_value(db_, attribute, form));
+    if (!tuple) return invalid(form, "refers to an entity that does not exist");
+    return *std::move(tuple);
+  }
   if (attribute.type != ValueType::kRef) return to_value(form, attribute.type);
   VARVE_ASSIGN(const EntityId e, entity(form));
   return Value(ValueView::ref(e));
-}
-
-Result<Value> Reader::composite_value(const Attribute& attribute, const Form& form) {
-  const std::size_t size = attribute.tuple_attrs.size();
-  if (!form.is_sequence() || form.items().size() != size) {
-    return invalid(form, fmt::format("is not a tuple of {} items", size));
-  }
-  std::vector<Value> items(size);
-  for (std::size_t i = 0; i < size; ++i) {
-    const Form& item = form.items()[i];
-    if (item.is(Kind::kNil)) continue;
-    VARVE_ASSIGN(items[i], plain_value(*db_.schema().attribute(attribute.tuple_attrs[i]), item));
-    if (is_tempid(items[i])) {
-      return invalid(item, "is a tempid inside a tuple", "state the members, and it follows");
-    }
-  }
-  return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
 }
 
 }  // namespace

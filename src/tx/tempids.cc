@@ -141,13 +141,12 @@ Status Resolver::settle(const Claim& claim) {
 
 Status Resolver::bind(Node& node, EntityId e, const Claim& claim, ValueView v) {
   if (node.entity && *node.entity != e) {
-    const Operation& culprit = *claim.parts.front();
-    return draft_.refuse(
-        culprit, Code::kConflict,
-        fmt::format("upsert conflict: :{} {} makes {} the same as {}, but it is already {}",
-                    claim.attribute->ident, draft_.show(v), draft_.name(culprit.e), draft_.name(e),
-                    draft_.name(*node.entity)),
-        "give one entity the identities of one entity");
+    return draft_.refuse(*claim.parts.front(), Code::kConflict,
+                         fmt::format("upsert conflict: :{} {} identifies {}, but another identity "
+                                     "given with it identifies {}",
+                                     claim.attribute->ident, draft_.show(v), draft_.name(e),
+                                     draft_.name(*node.entity)),
+                         "state the two entities apart");
   }
   node.entity = e;
   wake(node);

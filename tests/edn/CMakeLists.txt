@@ -1,0 +1,1 @@
+varve_test(edn varve_edn)

@@ -1,0 +1,1 @@
+varve_test(model varve_model)

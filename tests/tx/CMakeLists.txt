@@ -1,0 +1,1 @@
+varve_test(tx varve_tx)

@@ -1,0 +1,123 @@
+// Runs tests/tx/scripts/*.txt. A script is blocks that blank lines separate: comments (#), then
+// `schema` or `transact`, a vector of forms, and after `----` what that gives. `schema` starts a
+// new database. With VARVE_REWRITE set, the scripts are rewritten to hold the actual results.
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "model/convert.h"
+#include "model/tuple.h"
+#include "support/test_db.h"
+
+namespace varve::tx {
+namespace {
+
+using test::must;
+using test::TestDb;
+
+// e1000 is the first user entity, and tx1 the first transaction.
+std::string short_id(EntityId e) {
+  if (in_partition(e, Partition::kSchema)) return std::to_string(raw(e));
+  return (in_partition(e, Partition::kUser) ? "e" : "tx") + std::to_string(sequence_of(e));
+}
+
+std::string show(ValueView v) {
+  if (v.type() == ValueType::kRef) return short_id(v.as_ref());
+  if (v.type() != ValueType::kTuple) return edn::print(to_form(v));
+  std::vector<std::string> items;
+  for (const Value& item : tuple_items(v)) items.push_back(show(item));
+  return fmt::format("[{}]", fmt::join(items, " "));
+}
+
+std::string show(const Error& error) {
+  return fmt::format("{}: {}\n", code_name(error.code), error.message());
+}
+
+// Leaves out the built-ins' datoms, and an instant that is TestDb's own.
+std::string show(const Transaction& transaction, const Schema& schema) {
+  std::string out;
+  for (std::size_t row = 0; row < transaction.datoms.size(); ++row) {
+    const Datom datom = transaction.datoms[row];
+    const auto usual = ValueView::instant(static_cast<Millis>(transaction.t) * 1000);
+    if (transaction.t == 0 && raw(datom.e) < kFirstUserAttribute) continue;
+    if (datom.a == builtin::kTxInstant && datom.v == usual) continue;
+    out += fmt::format("{} {} :{} {}\n", datom.added ? '+' : '-', short_id(datom.e),
+                       schema.attribute(datom.a)->ident, show(datom.v));
+  }
+  return out.empty() ? "no change\n" : out;
+}
+
+enum class Layout : std::uint8_t { kInMemory, kOneRunEach, kMerged };
+
+class Player {
+ public:
+  explicit Player(Layout layout) : layout_(layout) {}
+
+  // The script, with the actual result in each block that has `----`. Others must succeed.
+  std::string play(const std::string& script) {
+    std::string out;
+    for (std::size_t at = 0; at < script.size();) {
+      const std::size_t end = std::min(script.find("\n\n", at), script.size() - 1) + 1;
+      out += (at == 0 ? "" : "\n") + play_block(script.substr(at, end - at));
+      at = end + 1;
+    }
+    return out;
+  }
+
+ private:
+  std::string play_block(const std::string& block) {
+    std::size_t start = 0;
+    while (block[start] == '#') start = block.find('\n', start) + 1;
+    const std::size_t body = block.find('\n', start) + 1;
+    const std::size_t rule = block.find("----\n");
+    const std::string command = block.substr(start, body - 1 - start);
+    const edn::Form forms = must(edn::read(block.substr(body, rule - body)));
+    if (command != "schema" && command != "transact") throw std::runtime_error(command + "?");
+    const Result<std::string> result = command == "schema" ? create(forms) : transact(forms);
+    if (rule == std::string::npos && result) return block;
+    return block.substr(0, rule) + "----\n" + (result ? *result : show(result.error()));
+  }
+
+  Result<std::string> create(const edn::Form& schema) {
+    VARVE_ASSIGN(const Transaction transaction, genesis(schema, {}));
+    return show(transaction, db_.emplace(schema).db().schema());
+  }
+
+  Result<std::string> transact(const edn::Form& forms) {
+    TestDb& db = db_.value();
+    VARVE_ASSIGN(const Prepared prepared, db.transact(forms));
+    if (layout_ == Layout::kOneRunEach) db.index();
+    if (layout_ == Layout::kMerged) db.merge();
+    std::string out = show(prepared.transaction, db.db().schema());
+    for (const auto& [name, e] : prepared.tempids) {
+      out += fmt::format("\"{}\" is {}\n", name, short_id(e));
+    }
+    return out;
+  }
+
+  Layout layout_;
+  std::optional<TestDb> db_;
+};
+
+TEST(Scripts, GiveTheResultsThatTheyHoldWhereverTheDataLies) {
+  std::size_t count = 0;
+  for (const auto& file : std::filesystem::directory_iterator("tests/tx/scripts")) {
+    SCOPED_TRACE(file.path());
+    std::ifstream in(file.path());
+    const std::string script(std::istreambuf_iterator<char>(in), {});
+    for (const Layout layout : {Layout::kInMemory, Layout::kOneRunEach, Layout::kMerged}) {
+      EXPECT_EQ(Player(layout).play(script), script) << "layout " << static_cast<int>(layout);
+    }
+    if (std::getenv("VARVE_REWRITE") != nullptr) {  // NOLINT(concurrency-mt-unsafe)
+      std::ofstream(file.path()) << Player(Layout::kInMemory).play(script);
+    }
+    ++count;
+  }
+  EXPECT_GT(count, 0U);
+}
+
+}  // namespace
+}  // namespace varve::tx
