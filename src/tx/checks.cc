@@ -37,10 +37,13 @@ Status check_assertion(const Draft& draft, const Operation& change, const Attrib
 std::unexpected<Error> held_twice(const Draft& draft, const Operation& culprit,
                                   const Attribute& attribute, ValueView v, EntityId first,
                                   EntityId second) {
-  return draft.refuse(
-      culprit, Code::kConflict,
-      fmt::format(":{} must be unique, but {} would belong to both {} and {}", attribute.ident,
-                  draft.show(v), draft.name(first), draft.name(second)));
+  const std::string holders =
+      draft.name(first) == draft.name(second)
+          ? "two new entities"
+          : fmt::format("both {} and {}", draft.name(first), draft.name(second));
+  return draft.refuse(culprit, Code::kConflict,
+                      fmt::format(":{} must be unique, but {} would belong to {}", attribute.ident,
+                                  draft.show(v), holders));
 }
 
 // The changes to one unique value: its retraction, if any, comes last.
