@@ -4,7 +4,12 @@ import contextlib
 import itertools
 
 import pytest
-from harness.server import Server
+
+pytest.register_assert_rewrite("harness")
+
+from harness.client import Client  # noqa: E402
+from harness.server import Server  # noqa: E402
+from harness.shop import SCHEMA  # noqa: E402
 
 
 @pytest.fixture
@@ -21,3 +26,15 @@ def start_server(tmp_path):
 def server(start_server):
     """A server with default settings and no databases."""
     return start_server()
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.address) as connection:
+        yield connection
+
+
+@pytest.fixture
+def shop(client):
+    """An empty database named "shop", with the schema of harness/shop.py."""
+    return client.create("shop", SCHEMA)

@@ -1,0 +1,1 @@
+varve_test(service varve_service varve_grpc)
