@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/clock.h"
 
@@ -14,6 +15,21 @@ struct IndexPolicy {
   Millis tail_deadline = 60'000;     // but for no longer than this
 
   friend bool operator==(const IndexPolicy&, const IndexPolicy&) = default;
+};
+
+// Follows one database's policy. Times are Clock::elapsed.
+class IndexSchedule {
+ public:
+  explicit IndexSchedule(Millis now) : last_run_(now) {}
+
+  // Whether to index now, when `tail` datoms are waiting.
+  bool is_due(const IndexPolicy& policy, std::uint64_t tail, Millis now);
+  void ran(Millis started, Millis now);
+
+ private:
+  Millis last_run_;
+  Millis last_duration_ = 0;
+  std::optional<Millis> tail_since_;
 };
 
 }  // namespace varve::storage

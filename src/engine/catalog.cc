@@ -1,0 +1,101 @@
+#include "engine/catalog.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "edn/text.h"
+
+namespace varve::engine {
+namespace {
+
+using edn::Form;
+
+constexpr std::size_t kMaxNameBytes = 128;
+constexpr const char* kName = "database/name";
+constexpr std::array kNumbers = {"database/id", "database/index-interval", "database/index-backoff",
+                                 "database/tail-threshold", "database/tail-deadline"};
+
+// In the order of kNumbers.
+using Numbers = std::array<std::int64_t, kNumbers.size()>;
+
+Numbers to_numbers(const Catalog::Entry& entry) {
+  const storage::IndexPolicy& policy = entry.policy;
+  return {static_cast<std::int64_t>(entry.id), policy.interval, policy.backoff,
+          static_cast<std::int64_t>(policy.tail_threshold), policy.tail_deadline};
+}
+
+Catalog::Entry to_entry(const Numbers& n) {
+  return {static_cast<DatabaseId>(n[0]),
+          {n[1], static_cast<std::uint32_t>(n[2]), static_cast<std::uint64_t>(n[3]), n[4]}};
+}
+
+template <typename Visit>
+Status for_each_of(const Db& system, const char* ident, const Visit& visit) {
+  const Attribute* attribute = system.schema().attribute(ident);
+  if (attribute == nullptr)
+    return fail(Code::kDamaged, fmt::format("the catalog lacks :{}", ident));
+  return system.scan(index::Range::attribute(attribute->id)).for_each(visit);
+}
+
+std::string quoted(std::string_view name) { return edn::excerpt(Form::string(std::string(name))); }
+
+}  // namespace
+
+Result<std::shared_ptr<const Catalog>> Catalog::read(const Db& system) {
+  std::map<EntityId, Numbers> numbers;
+  for (std::size_t i = 0; i < kNumbers.size(); ++i) {
+    VARVE_TRY(for_each_of(system, kNumbers[i],
+                          [&](const Datom& datom) { numbers[datom.e][i] = datom.v.word(); }));
+  }
+  auto catalog = std::make_shared<Catalog>();
+  VARVE_TRY(for_each_of(system, kName, [&](const Datom& datom) {
+    catalog->entries_.emplace(datom.v.text(), to_entry(numbers[datom.e]));
+  }));
+  return catalog;
+}
+
+Result<const Catalog::Entry*> Catalog::find(std::string_view name) const {
+  if (const auto found = entries_.find(name); found != entries_.end()) return &found->second;
+  return fail(Code::kNotFound, fmt::format("there is no database {}", quoted(name)), {},
+              "create it first");
+}
+
+Form Catalog::schema() {
+  constexpr const char* kAttribute =
+      "{{:db/ident :{} :db/valueType :db.type/{} :db/cardinality :db.cardinality/one {}}}";
+  std::string text =
+      fmt::format(fmt::runtime(kAttribute), kName, "string", ":db/unique :db.unique/identity");
+  for (const char* ident : kNumbers)
+    text += fmt::format(fmt::runtime(kAttribute), ident, "long", "");
+  return Form::vector(edn::read_all(text).value());
+}
+
+Form Catalog::put(const std::string& name, const Entry& entry) {
+  std::vector<Form> items = {Form::keyword(kName), Form::string(name)};
+  const Numbers numbers = to_numbers(entry);
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    items.push_back(Form::keyword(kNumbers[i]));
+    items.push_back(Form::integer(numbers[i]));
+  }
+  return Form::vector({Form::map(std::move(items))});
+}
+
+Form Catalog::remove(const std::string& name) {
+  const Form entity = Form::vector({Form::keyword(kName), Form::string(name)});
+  return Form::vector({Form::vector({Form::keyword("db/retractEntity"), entity})});
+}
+
+Status check_database_name(std::string_view name) {
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
+           c == '_';
+  };
+  if (!name.empty() && name.size() <= kMaxNameBytes && std::ranges::all_of(name, allowed))
+    return {};
+  return fail(Code::kInvalid, fmt::format("{} is not a valid database name", quoted(name)), {},
+              fmt::format("use 1 to {} ASCII letters, digits, - and _", kMaxNameBytes));
+}
+
+}  // namespace varve::engine

@@ -1,0 +1,59 @@
+#include "engine/folder.h"
+
+#include "journal/local_journal.h"
+
+namespace varve::engine {
+namespace {
+
+constexpr const char* kFormatFile = "format";
+constexpr std::string_view kFormat = "varve 1\n";
+
+Result<bool> has_format(FileSystem& fs, const std::string& folder) {
+  const std::string path = folder + "/" + kFormatFile;
+  const Result<std::string> text = read_file(fs, path);
+  if (!text && text.error().code == Code::kNotFound) return false;
+  if (!text) return std::unexpected(text.error());
+  if (*text == kFormat) return true;
+  return fail(Code::kUnsupported, "this file does not read \"varve 1\"", path,
+              "the folder is another program's, or needs a newer Varve");
+}
+
+Result<std::unique_ptr<FileLock>> lock_folder(FileSystem& fs, const std::string& folder) {
+  auto lock = fs.lock(folder + "/lock");
+  if (lock || lock.error().code != Code::kBusy) return lock;
+  return fail(Code::kBusy, "this folder is in use by another process", folder,
+              "stop it, or if it is a server, reach it with --server");
+}
+
+}  // namespace
+
+Result<Folder> Folder::open(const std::string& path, const Options& options) {
+  if (path.empty()) return fail(Code::kInvalid, "the data folder's name is empty");
+  FileSystem& fs = *options.fs;
+  Folder folder{path};
+  while (folder.path.size() > 1 && folder.path.ends_with('/')) folder.path.pop_back();
+  const std::string store = folder.path + "/store";
+
+  VARVE_ASSIGN(const bool exists, has_format(fs, folder.path));
+  if (!exists && !options.create) {
+    return fail(Code::kNotFound, "there is no Varve data in this folder", folder.path,
+                "check the path, or create a database there first");
+  }
+  if (!exists) VARVE_TRY(fs.make_folder(folder.journal_path()));
+  VARVE_ASSIGN(folder.lock, lock_folder(fs, folder.path));
+  // Copying tools leave out empty folders.
+  if (!fs.list(store)) VARVE_TRY(fs.make_folder(store));
+  VARVE_ASSIGN(folder.established, has_format(fs, folder.path));
+  folder.journal = journal::local_journal(fs, folder.journal_path(), *options.random);
+  folder.shelf = std::make_shared<blob::Shelf>(blob::folder_store(fs, store), options.cache_bytes,
+                                               *options.clock, *options.random);
+  return folder;
+}
+
+Status Folder::establish(FileSystem& fs) {
+  if (!established) VARVE_TRY(replace_file(fs, path, kFormatFile, kFormat));
+  established = true;
+  return {};
+}
+
+}  // namespace varve::engine

@@ -1,0 +1,113 @@
+#include "engine/keeper.h"
+
+#include <algorithm>
+
+namespace varve::engine {
+namespace {
+
+// So that a server that is often restarted collects too.
+constexpr Millis kFirstCollection = 60'000;
+constexpr std::size_t kNamesInRecord = 10'000;
+
+// A checkpoint in the making, and the blobs that were written for it.
+struct Draft {
+  storage::Checkpoint checkpoint;
+  std::map<DatabaseId, log::Chunk> chunks;
+  blob::Blobs blobs;
+
+  Result<storage::CheckpointRef> write(const State& state, blob::Shelf& shelf) {
+    for (const auto& [id, database] : state.databases) {
+      storage::Root& root = checkpoint.roots[id] = storage::root_of(*database);
+      if (root.log.is_stored()) continue;
+      VARVE_ASSIGN(const log::Chunk chunk, root.log.write_tail(shelf));
+      blobs.insert(blobs.end(), chunk.blobs.begin(), chunk.blobs.end());
+      root.log.adopt(chunks[id] = chunk);
+    }
+    checkpoint.unreachable = shelf.unreachable();
+    VARVE_ASSIGN(const storage::CheckpointRef ref, storage::write_checkpoint(checkpoint, shelf));
+    blobs.push_back(ref.blob);
+    return ref;
+  }
+};
+
+}  // namespace
+
+Keeper::Keeper(const Context& context, blob::BlobPtr checkpoint)
+    : context_(context),
+      checkpoint_(std::move(checkpoint)),
+      next_collection_(context.options.clock->elapsed() +
+                       std::min(kFirstCollection, context.options.gc_interval)) {}
+
+Status Keeper::checkpoint() {
+  const std::lock_guard lock(checkpointing_);
+  journal::LogIndex position{};
+  State state;
+  VARVE_TRY(context_.pipeline.with_journal([&](journal::Journal& journal) -> Status {
+    VARVE_ASSIGN(position, journal.finalize());
+    state = context_.published.state();
+    return {};
+  }));
+  VARVE_TRY(commit_checkpoint(position, state));
+  ++checkpoints;
+  return context_.pipeline.with_journal([position](journal::Journal& journal) -> Status {
+    // Sealed first, so that damage to the checkpoint's record is named as such.
+    VARVE_TRY(journal.seal());
+    return journal.purge(position);
+  });
+}
+
+Status Keeper::commit_checkpoint(journal::LogIndex position, const State& state) {
+  Draft draft;
+  const Result<storage::CheckpointRef> ref = draft.write(state, context_.shelf);
+  if (!ref) {
+    context_.shelf.discard(draft.blobs);
+    return std::unexpected(ref.error());
+  }
+  VARVE_TRY(context_.commit(draft.blobs, [&](Ledger& ledger) -> Status {
+    VARVE_TRY(ledger.add(Record().checkpoint(position, *ref)));
+    for (const auto& [id, chunk] : draft.chunks) {
+      if (ledger.find(id) != nullptr) ledger.edit(id).log.adopt(chunk);
+    }
+    return {};
+  }));
+  checkpoint_ = ref->blob;
+  return {};
+}
+
+Result<std::uint64_t> Keeper::collect_garbage(Millis retention) {
+  const std::lock_guard lock(collecting_);
+  VARVE_ASSIGN(const blob::Names expired, context_.shelf.expired(retention));
+  for (auto next = expired.begin(); next != expired.end();) {
+    const auto begin = next;
+    next += std::min<std::ptrdiff_t>(kNamesInRecord, expired.end() - next);
+    const blob::Names names(begin, next);
+    // The record proves that this is still the writer, and that no failed append might yet make
+    // these reachable. A full disk casts doubt on neither, and must not prevent its own cure.
+    const Status recorded = context_.pipeline.control(
+        [&](Ledger& ledger) { return ledger.add(Record().garbage(names)); });
+    if (!recorded && recorded.error().code != Code::kNoSpace) VARVE_TRY(recorded);
+    for (const std::string& name : names) {
+      VARVE_TRY(context_.shelf.remove(name));
+      ++swept_blobs;
+    }
+  }
+  ++collections;
+  return expired.size();
+}
+
+Status Keeper::do_due() {
+  const Options& options = context_.options;
+  if (options.clock->elapsed() >= next_collection_) {
+    next_collection_ = options.clock->elapsed() + options.gc_interval;
+    VARVE_TRY(collect_garbage(options.gc_retention));
+  }
+  if (context_.pipeline.journal_bytes() >= options.checkpoint_bytes) VARVE_TRY(checkpoint());
+  const std::uint64_t syncs = context_.pipeline.counters().syncs;
+  if (std::exchange(syncs_seen_, syncs) != syncs || syncs == syncs_sealed_) return {};
+  VARVE_TRY(
+      context_.pipeline.with_journal([](journal::Journal& journal) { return journal.seal(); }));
+  syncs_sealed_ = syncs;
+  return {};
+}
+
+}  // namespace varve::engine

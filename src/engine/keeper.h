@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "engine/context.h"
+
+namespace varve::engine {
+
+// Keeps the journal short and the store free of garbage. Threads: any.
+class Keeper {
+ public:
+  // `checkpoint` is the newest, if there is one.
+  Keeper(const Context& context, blob::BlobPtr checkpoint);
+
+  Status checkpoint();
+  // Returns how many blobs it removed.
+  Result<std::uint64_t> collect_garbage(Millis retention);
+  // Seals an idle journal, and does either of the above if its time has come. One caller at a time.
+  Status do_due();
+
+  std::atomic<std::uint64_t> checkpoints = 0;
+  std::atomic<std::uint64_t> collections = 0;
+  std::atomic<std::uint64_t> swept_blobs = 0;
+
+ private:
+  Status commit_checkpoint(journal::LogIndex position, const State& state);
+
+  Context context_;
+  std::mutex checkpointing_;
+  blob::BlobPtr checkpoint_;
+  std::mutex collecting_;
+  std::uint64_t syncs_seen_ = 0;
+  std::uint64_t syncs_sealed_ = 0;
+  Millis next_collection_;
+};
+
+}  // namespace varve::engine

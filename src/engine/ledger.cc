@@ -1,0 +1,129 @@
+#include "engine/ledger.h"
+
+#include <fmt/format.h>
+
+#include "tx/prepare.h"
+
+namespace varve::engine {
+
+void Ledger::reset(const State& state) {
+  databases_.clear();
+  for (const auto& [id, database] : state.databases) databases_.emplace(id, *database);
+  catalog_ = state.catalog;
+  changed_.clear();
+  records_.clear();
+  batch_bytes_ = 0;
+}
+
+Ledger::Batch Ledger::take_batch() {
+  Batch batch = {std::exchange(records_, {})};
+  for (const DatabaseId id : std::exchange(changed_, {})) {
+    const storage::Database* database = find(id);
+    batch.changes.databases[id] =
+        database != nullptr ? std::make_shared<const storage::Database>(*database) : nullptr;
+    if (id == kSystemDatabase) batch.changes.catalog = catalog_;
+  }
+  batch_bytes_ = 0;
+  return batch;
+}
+
+const storage::Database* Ledger::find(DatabaseId id) const {
+  const auto found = databases_.find(id);
+  return found == databases_.end() ? nullptr : &found->second;
+}
+
+Status Ledger::add(Record& record) {
+  if (record.size() > journal::kMaxRecordBytes) {
+    return fail(Code::kLimit,
+                fmt::format("the change takes {} bytes, and a journal record holds at most {}",
+                            record.size(), journal::kMaxRecordBytes),
+                {}, "split it");
+  }
+  batch_bytes_ += record.size();
+  records_.push_back(record.take());
+  return {};
+}
+
+storage::Database& Ledger::edit(DatabaseId id) {
+  changed_.insert(id);
+  return databases_[id];
+}
+
+Status Ledger::commit(DatabaseId id, Transaction& transaction) {
+  begin_timeline(databases_.at(id), transaction);
+  VARVE_TRY(add(Record().transaction(id, transaction)));
+  apply(id, transaction);
+  return {};
+}
+
+Status Ledger::create_system_database() {
+  VARVE_ASSIGN(Transaction genesis, tx::genesis(Catalog::schema(), {}));
+  edit(kSystemDatabase);
+  return commit(kSystemDatabase, genesis);
+}
+
+Status Ledger::create(const std::string& name, Transaction genesis) {
+  const DatabaseId id = unused_id();
+  begin_timeline({}, genesis);
+  VARVE_TRY(change_catalog(Catalog::put(name, {id}), Record().transaction(id, genesis)));
+  apply(id, genesis);
+  return {};
+}
+
+Status Ledger::create(const std::string& name, const storage::Root& root,
+                      storage::Database database) {
+  const DatabaseId id = unused_id();
+  VARVE_TRY(change_catalog(Catalog::put(name, {id}), Record().root(id, root)));
+  edit(id) = std::move(database);
+  return {};
+}
+
+Status Ledger::drop(const std::string& name) {
+  VARVE_ASSIGN(const Catalog::Entry* entry, catalog_->find(name));
+  const DatabaseId id = entry->id;
+  VARVE_TRY(change_catalog(Catalog::remove(name), Record().drop(id)));
+  changed_.insert(id);
+  databases_.erase(id);
+  return {};
+}
+
+Status Ledger::set_policy(const std::string& name, const storage::IndexPolicy& policy) {
+  VARVE_ASSIGN(const Catalog::Entry* entry, catalog_->find(name));
+  Record record;
+  return change_catalog(Catalog::put(name, {entry->id, policy}), record);
+}
+
+// Random, so that neither a restored catalog nor another cluster gives one out again.
+DatabaseId Ledger::unused_id() const {
+  while (true) {
+    if (const DatabaseId id{options_.random->next()}; !databases_.contains(id)) return id;
+  }
+}
+
+void Ledger::begin_timeline(const storage::Database& database, Transaction& transaction) const {
+  if (database.has_timeline) return;
+  const auto timeline = static_cast<std::int64_t>(options_.random->next());
+  transaction.datoms.push_back(
+      {tx_entity(transaction.t), builtin::kTimeline, ValueView::integer(timeline), transaction.t});
+}
+
+Status Ledger::change_catalog(const edn::Form& forms, Record& record) {
+  const storage::Database& system = databases_.at(kSystemDatabase);
+  VARVE_ASSIGN(tx::Prepared prepared, tx::prepare(system.db, forms, options_.clock->now(), {}));
+  begin_timeline(system, prepared.transaction);
+  Db after = system.db;
+  after.apply(prepared.transaction);
+  VARVE_ASSIGN(auto catalog, Catalog::read(after));
+  VARVE_TRY(add(record.transaction(kSystemDatabase, prepared.transaction)));
+  apply(kSystemDatabase, prepared.transaction);
+  catalog_ = std::move(catalog);
+  return {};
+}
+
+void Ledger::apply(DatabaseId id, const Transaction& transaction) {
+  storage::Database& database = edit(id);
+  database.apply(transaction);
+  database.has_timeline = true;
+}
+
+}  // namespace varve::engine

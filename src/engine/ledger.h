@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "engine/options.h"
+#include "engine/published.h"
+#include "engine/record.h"
+
+namespace varve::engine {
+
+// The state that writes are validated against. It runs ahead of the journal, and collects the
+// records that will catch the journal up. A call that fails has changed nothing.
+// Threads: one at a time.
+class Ledger {
+ public:
+  struct Batch {
+    std::vector<std::string> records;
+    State changes;  // to publish once the records are durable
+  };
+
+  Ledger(const State& state, const Options& options) : options_(options) { reset(state); }
+
+  // Goes back to `state`, forgetting the records.
+  void reset(const State& state);
+  // Everything since the last batch.
+  Batch take_batch();
+  [[nodiscard]] std::size_t batch_bytes() const { return batch_bytes_; }
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
+  // Null if it has been deleted.
+  [[nodiscard]] const storage::Database* find(DatabaseId id) const;
+
+  // Adds a record to the batch. The caller then makes the same change through edit().
+  Status add(Record& record);
+  storage::Database& edit(DatabaseId id);
+
+  // `transaction` was prepared against the database. It may gain hidden datoms.
+  Status commit(DatabaseId id, Transaction& transaction);
+
+  // These commit a change of the catalog, and with it that of a database.
+  Status create_system_database();
+  Status create(const std::string& name, Transaction genesis);
+  // `root` is what `database` was opened from.
+  Status create(const std::string& name, const storage::Root& root, storage::Database database);
+  Status drop(const std::string& name);
+  Status set_policy(const std::string& name, const storage::IndexPolicy& policy);
+
+ private:
+  [[nodiscard]] DatabaseId unused_id() const;
+  void begin_timeline(const storage::Database& database, Transaction& transaction) const;
+  Status change_catalog(const edn::Form& forms, Record& record);
+  void apply(DatabaseId id, const Transaction& transaction);
+
+  const Options& options_;
+  std::map<DatabaseId, storage::Database> databases_;
+  std::shared_ptr<const Catalog> catalog_;
+  std::set<DatabaseId> changed_;
+  std::vector<std::string> records_;
+  std::size_t batch_bytes_ = 0;
+};
+
+}  // namespace varve::engine

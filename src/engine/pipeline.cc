@@ -1,0 +1,240 @@
+#include "engine/pipeline.h"
+
+#include <fmt/format.h>
+
+#include "base/logging.h"
+
+namespace varve::engine {
+namespace {
+
+constexpr std::size_t kBatchBytes = 8 * kMiB;
+// Fewer writes than this are staged sooner than a second thread is woken for them.
+constexpr std::size_t kWorthAThread = 48;
+
+class ControlJob final : public Job {
+ public:
+  explicit ControlJob(const std::function<Status(Ledger&)>& change) : Job(0), change_(change) {}
+
+  void stage(Ledger& ledger) override { result = change_(ledger); }
+  void finish(const Status& outcome) override {
+    if (!outcome) result = outcome;
+  }
+
+  Status result;
+
+ private:
+  const std::function<Status(Ledger&)>& change_;
+};
+
+std::unexpected<Error> closed() {
+  return fail(Code::kUnavailable, "the database is shutting down");
+}
+
+}  // namespace
+
+Pipeline::Pipeline(journal::Journal& journal, Published& published, const Options& options)
+    : journal_(journal),
+      published_(published),
+      options_(options),
+      ledger_(published.state(), options) {
+  release_journal({});
+  for (int role = 0; options.threads && role < 2; ++role)
+    threads_.emplace_back([this] { serve(); });
+}
+
+Pipeline::~Pipeline() { std::ignore = close(); }
+
+void Pipeline::submit(std::shared_ptr<Job> job) {
+  if (!options_.threads) return run(job);
+  Lock lock(mutex_);
+  if (!enqueue(job, lock)) return;
+  // Whoever has a role looks at the queue afterwards.
+  const bool wake = !staging_ && (!flushing_ || counters_.queued_writes >= kWorthAThread);
+  lock.unlock();
+  if (wake) servers_.notify_one();
+}
+
+void Pipeline::run(const std::shared_ptr<Job>& job) {
+  Lock lock(mutex_);
+  if (enqueue(job, lock)) work_until(lock, [&] { return job->finished_; });
+}
+
+Status Pipeline::control(const std::function<Status(Ledger&)>& change) {
+  const auto job = std::make_shared<ControlJob>(change);
+  run(job);
+  return std::move(job->result);
+}
+
+Status Pipeline::with_journal(const std::function<Status(journal::Journal&)>& use) {
+  Lock lock(mutex_);
+  ++wanting_journal_;
+  callers_.wait(lock, [this] { return !flushing_; });
+  --wanting_journal_;
+  Status outcome = broken_ ? std::unexpected(*broken_) : closed_ ? closed() : Status();
+  if (outcome) {
+    flushing_ = true;
+    lock.unlock();
+    outcome = use(journal_);
+    lock.lock();
+  }
+  release_journal({});
+  if (has_work()) servers_.notify_one();
+  return outcome;
+}
+
+void Pipeline::reconsider() {
+  const Lock lock(mutex_);
+  if (!writes_.empty() && !staging_ && !flushing_) servers_.notify_one();
+}
+
+void Pipeline::end_writes() {
+  Lock lock(mutex_);
+  writes_ended_ = true;
+  work_until(lock, [this] { return writes_.empty(); });
+}
+
+Status Pipeline::close() {
+  Lock lock(mutex_);
+  if (closed_) return {};
+  writes_ended_ = closed_ = true;
+  work_until(lock, [this] { return !has_work() && !staging_ && !flushing_; });
+  lock.unlock();
+  servers_.notify_all();
+  threads_.clear();
+  if (broken_) return std::unexpected(*broken_);
+  VARVE_TRY(journal_.finalize());
+  return {};
+}
+
+Pipeline::Counters Pipeline::counters() const {
+  const Lock lock(mutex_);
+  return counters_;
+}
+
+Status Pipeline::admit(const Job& job) const {
+  if (closed_ || (writes_ended_ && job.writes_ > 0)) return closed();
+  if (broken_) return std::unexpected(*broken_);
+  const bool full = counters_.queued_writes + job.writes_ > options_.max_queued_writes;
+  if (!full || job.writes_ == 0 || writes_.empty()) return {};
+  return fail(Code::kBusy, fmt::format("{} writes are waiting already", counters_.queued_writes),
+              {}, "try again shortly");
+}
+
+// A job that is refused is finished, and the lock released.
+bool Pipeline::enqueue(const std::shared_ptr<Job>& job, Lock& lock) {
+  if (const Status admitted = admit(*job); !admitted) {
+    lock.unlock();
+    job->finish(admitted);
+    return false;
+  }
+  (job->writes_ == 0 ? controls_ : writes_).push_back(job);
+  counters_.queued_writes += job->writes_;
+  return true;
+}
+
+std::shared_ptr<Job> Pipeline::next_job() {
+  auto& queue = controls_.empty() ? writes_ : controls_;
+  if (queue.empty() || rolling_back_ || ledger_.batch_bytes() >= kBatchBytes) return nullptr;
+  if (!writes_ended_ && !broken_ && !queue.front()->is_ready(ledger_)) return nullptr;
+  std::shared_ptr<Job> job = std::move(queue.front());
+  queue.pop_front();
+  counters_.queued_writes -= job->writes_;
+  return job;
+}
+
+void Pipeline::work_until(Lock& lock, const std::function<bool()>& done) {
+  while (!done()) {
+    if (!step(lock)) callers_.wait(lock);
+  }
+  if (has_work()) servers_.notify_one();
+}
+
+void Pipeline::serve() {
+  Lock lock(mutex_);
+  while (!closed_) {
+    if (!step(lock)) servers_.wait(lock);
+  }
+}
+
+bool Pipeline::step(Lock& lock) {
+  const bool staged = stage(lock);
+  return flush(lock) || staged;
+}
+
+// Only the jobs that are waiting now, so that a steady stream of them cannot put off the flush.
+bool Pipeline::stage(Lock& lock) {
+  if (staging_) return false;
+  const std::size_t before = staged_.size();
+  for (std::size_t left = controls_.size() + writes_.size(); left > 0; --left) {
+    std::shared_ptr<Job> job = next_job();
+    if (!job) break;
+    staging_ = true;
+    lock.unlock();
+    job->stage(ledger_);
+    lock.lock();
+    staging_ = false;
+    staged_.push_back(std::move(job));
+  }
+  if (rolling_back_) callers_.notify_all();
+  return staged_.size() > before;
+}
+
+bool Pipeline::flush(Lock& lock) {
+  if (staged_.empty() || staging_ || flushing_ || wanting_journal_ > 0) return false;
+  flushing_ = true;
+  Jobs jobs = std::exchange(staged_, {});
+  Ledger::Batch batch = ledger_.take_batch();
+  const bool appends = !batch.records.empty() && !broken_;
+  Status outcome = broken_ ? std::unexpected(*broken_) : Status();
+  if (counters_.queued_writes >= kWorthAThread) servers_.notify_one();
+  lock.unlock();
+
+  if (appends) outcome = journal_.append(batch.records);
+  if (outcome) {
+    published_.publish(std::move(batch.changes));
+  } else {
+    roll_back(outcome.error(), jobs, lock);
+  }
+  for (const auto& job : jobs) job->finish(outcome);
+  batch = {};
+
+  lock.lock();
+  for (const auto& job : jobs) job->finished_ = true;
+  if (appends && outcome) {
+    ++counters_.syncs;
+    counters_.trouble.reset();
+  }
+  release_journal(outcome);
+  return true;
+}
+
+// What was staged on top of a failed batch fails with it.
+void Pipeline::roll_back(const Error& error, Jobs& jobs, Lock& lock) {
+  lock.lock();
+  rolling_back_ = true;
+  callers_.wait(lock, [this] { return !staging_; });
+  jobs.insert(jobs.end(), staged_.begin(), staged_.end());
+  staged_.clear();
+  ledger_.reset(published_.state());
+  rolling_back_ = false;
+  const bool news = !counters_.trouble;
+  if (error.code != Code::kNoSpace) broken_ = error;
+  lock.unlock();
+  if (news) report(Severity::kError, "writes are failing: " + error.message());
+}
+
+void Pipeline::release_journal(const Status& outcome) {
+  const journal::Extent extent = journal_.extent();
+  journal_bytes_ = extent.bytes;
+  journal_segments_ = extent.segments;
+  counters_.epoch = journal_.epoch();
+  if (!outcome) counters_.trouble = outcome.error();
+  flushing_ = false;
+  callers_.notify_all();
+}
+
+bool Pipeline::has_work() const {
+  return !controls_.empty() || !writes_.empty() || !staged_.empty();
+}
+
+}  // namespace varve::engine

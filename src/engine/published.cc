@@ -1,0 +1,77 @@
+#include "engine/published.h"
+
+namespace varve::engine {
+
+struct Published::Watchers {
+  using Calls = std::multimap<DatabaseId, std::function<void()>>;
+
+  std::mutex mutex;
+  Calls calls;
+};
+
+class Published::Registration final : public Watch {
+ public:
+  Registration(std::shared_ptr<Watchers> watchers, DatabaseId id, std::function<void()> changed)
+      : watchers_(std::move(watchers)) {
+    const std::lock_guard lock(watchers_->mutex);
+    call_ = watchers_->calls.emplace(id, std::move(changed));
+  }
+  Registration(const Registration&) = delete;
+  Registration& operator=(const Registration&) = delete;
+  ~Registration() override {
+    const std::lock_guard lock(watchers_->mutex);
+    watchers_->calls.erase(call_);
+  }
+
+ private:
+  std::shared_ptr<Watchers> watchers_;
+  Watchers::Calls::iterator call_;
+};
+
+Published::Published(State state)
+    : state_(std::move(state)), watchers_(std::make_shared<Watchers>()) {}
+
+void Published::publish(State changes) {
+  {
+    // Swapped, so that the old versions are freed outside the lock.
+    const std::lock_guard lock(mutex_);
+    if (changes.catalog) state_.catalog.swap(changes.catalog);
+    for (auto& [id, database] : changes.databases) {
+      const auto slot = state_.databases.try_emplace(id).first;
+      slot->second.swap(database);
+      if (!slot->second) state_.databases.erase(slot);
+    }
+  }
+  const std::lock_guard lock(watchers_->mutex);
+  for (const auto& [id, database] : changes.databases) {
+    for (auto [call, end] = watchers_->calls.equal_range(id); call != end; ++call) call->second();
+  }
+}
+
+State Published::state() const {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+std::shared_ptr<const Catalog> Published::catalog() const {
+  const std::lock_guard lock(mutex_);
+  return state_.catalog;
+}
+
+Result<Published::Found> Published::find(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  VARVE_ASSIGN(const Catalog::Entry* entry, state_.catalog->find(name));
+  return Found{*entry, state_.databases.at(entry->id)};
+}
+
+DatabasePtr Published::find(DatabaseId id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = state_.databases.find(id);
+  return found == state_.databases.end() ? nullptr : found->second;
+}
+
+std::unique_ptr<Watch> Published::watch(DatabaseId id, std::function<void()> changed) {
+  return std::make_unique<Registration>(watchers_, id, std::move(changed));
+}
+
+}  // namespace varve::engine

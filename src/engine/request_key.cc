@@ -1,0 +1,62 @@
+#include "engine/request_key.h"
+
+#include <fmt/format.h>
+
+#include "edn/composite.h"
+#include "log/feed.h"
+#include "model/convert.h"
+
+namespace varve::engine {
+namespace {
+
+std::uint64_t fingerprint(const edn::Form& forms) {
+  return hash_value({ValueType::kBytes, edn::encode(forms)});
+}
+
+}  // namespace
+
+Result<std::optional<Receipt>> find_repeat(const storage::Database& database, const Write& write,
+                                           const Limits& limits) {
+  if (write.key.size() > limits.max_indexed_value_bytes) {
+    return fail(Code::kLimit,
+                fmt::format("the key takes {} bytes, and the limit is {}", write.key.size(),
+                            limits.max_indexed_value_bytes),
+                {}, "shorten it, or raise --max-indexed-value-bytes");
+  }
+  const ValueView key = ValueView::string(write.key);
+  VARVE_ASSIGN(const auto transaction, database.db.holder(builtin::kRequestKey, key));
+  if (!transaction) return std::nullopt;
+  const T t = sequence_of(*transaction);
+  VARVE_ASSIGN(const auto reply, database.db.value(*transaction, builtin::kRequestReply));
+  ByteReader in(reply ? reply->view().text() : "");
+  if (in.big_endian<std::uint64_t>() != fingerprint(write.forms)) {
+    return fail(Code::kConflict,
+                fmt::format("the key {} was used by transaction {}, which had other forms",
+                            excerpt(key), t),
+                {}, "give each transaction a key of its own");
+  }
+  tx::Tempids tempids(in.count());
+  for (auto& [name, e] : tempids) {
+    name = in.sized();
+    e = EntityId{in.varint()};
+  }
+  log::Feed feed(database.log, t);
+  VARVE_ASSIGN(const Transaction* logged, feed.next());
+  return Receipt{t, logged->instant, std::move(tempids), logged->datoms, true};
+}
+
+void remember_key(const Write& write, tx::Prepared& prepared) {
+  std::string reply;
+  put_big_endian(reply, fingerprint(write.forms));
+  put_varint(reply, prepared.tempids.size());
+  for (const auto& [name, e] : prepared.tempids) {
+    put_sized(reply, name);
+    put_varint(reply, raw(e));
+  }
+  const T t = prepared.transaction.t;
+  Datoms& datoms = prepared.transaction.datoms;
+  datoms.push_back({tx_entity(t), builtin::kRequestKey, ValueView::string(write.key), t});
+  datoms.push_back({tx_entity(t), builtin::kRequestReply, {ValueType::kBytes, reply}, t});
+}
+
+}  // namespace varve::engine

@@ -1,0 +1,47 @@
+#include "log/record.h"
+
+namespace varve::log {
+namespace {
+
+// A datom's attribute, type and `added` share one varint.
+constexpr int kAttributeShift = 5;
+constexpr std::uint64_t kTypeMask = 0xf;
+
+}  // namespace
+
+void put_transaction(std::string& out, const Transaction& transaction) {
+  const Datoms& datoms = transaction.datoms;
+  put_varint(out, transaction.t);
+  put_signed(out, transaction.instant);
+  put_varint(out, transaction.next_entity);
+  put_varint(out, datoms.size());
+  std::uint64_t previous = 0;
+  for (std::size_t row = 0; row < datoms.size(); ++row) {
+    const Datom datom = datoms[row];
+    put_signed(out, static_cast<std::int64_t>(raw(datom.e) - previous));
+    previous = raw(datom.e);
+    put_varint(out, std::uint64_t{raw(datom.a)} << kAttributeShift |
+                        std::uint64_t{raw(datom.v.type())} << 1 | (datom.added ? 1 : 0));
+    is_text(datom.v.type()) ? put_sized(out, datom.v.text()) : put_signed(out, datom.v.word());
+  }
+}
+
+Transaction read_transaction(ByteReader& in) {
+  Transaction transaction = {in.varint(), in.signed_varint(), in.varint()};
+  const std::size_t size = in.count();
+  transaction.datoms.reserve(size);
+  std::uint64_t e = 0;
+  for (std::size_t row = 0; row < size && in.ok(); ++row) {
+    e += static_cast<std::uint64_t>(in.signed_varint());
+    const std::uint64_t head = in.varint();
+    const auto type = static_cast<ValueType>(head >> 1 & kTypeMask);
+    if (type == ValueType::kNil || type >= ValueType::kTop) in.reject();
+    const ValueView v =
+        is_text(type) ? ValueView(type, in.sized()) : ValueView(type, in.signed_varint());
+    transaction.datoms.push_back({EntityId{e}, static_cast<AttrId>(head >> kAttributeShift), v,
+                                  transaction.t, (head & 1) != 0});
+  }
+  return transaction;
+}
+
+}  // namespace varve::log

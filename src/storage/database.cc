@@ -1,0 +1,111 @@
+#include "storage/database.h"
+
+#include <algorithm>
+
+#include "index/run.h"
+#include "log/feed.h"
+
+namespace varve::storage {
+
+void Database::apply(const Transaction& transaction) {
+  db.apply(transaction);
+  log.append(transaction);
+}
+
+std::span<const index::RunPtr> Database::stored_runs() const {
+  const auto runs = db.indexes().runs();
+  return {runs.begin(), std::ranges::partition_point(runs, &index::Run::is_stored)};
+}
+
+std::span<const index::RunPtr> Database::frozen_runs() const {
+  return db.indexes().runs().subspan(stored_runs().size());
+}
+
+T Database::indexed_end() const {
+  const auto stored = stored_runs();
+  return stored.empty() ? 0 : stored.back()->last() + 1;
+}
+
+std::size_t Database::unindexed_bytes() const {
+  const index::Run* memtable = db.indexes().memtable();
+  std::size_t bytes = memtable != nullptr ? memtable->memory() : 0;
+  for (const index::RunPtr& run : frozen_runs()) bytes += run->memory();
+  return bytes;
+}
+
+bool Root::replace(index::RunRef run) {
+  const auto begin = std::ranges::lower_bound(runs, run.first, {}, &index::RunRef::first);
+  const auto end = std::ranges::upper_bound(runs, run.last, {}, &index::RunRef::first);
+  const bool follows = run.first == (begin == runs.begin() ? 0 : std::prev(begin)->last + 1);
+  const bool precedes = end == runs.end() ? run.last < log.end() : end->first == run.last + 1;
+  if (!follows || !precedes) return false;
+  runs.insert(runs.erase(begin, end), std::move(run));
+  return true;
+}
+
+Root root_of(const Database& database) {
+  Root root = {database.log, {}, *database.cursors};
+  for (const index::RunPtr& run : database.stored_runs()) root.runs.push_back(index::ref_of(*run));
+  return root;
+}
+
+Root root_of(const Database& database, T last) {
+  VARVE_CHECK(last < database.indexed_end());
+  Root root = {database.log.through(last), root_of(database).runs};
+  std::erase_if(root.runs, [last](const index::RunRef& run) { return run.first > last; });
+  root.runs.back().last = last;
+  return root;
+}
+
+void put_root(std::string& out, const Root& root) {
+  VARVE_CHECK(root.log.is_stored());
+  put_varint(out, root.log.chunks().size());
+  for (const log::Chunk& chunk : root.log.chunks()) log::put_chunk(out, chunk);
+  put_varint(out, root.runs.size());
+  for (const index::RunRef& run : root.runs) index::put_run_ref(out, run);
+  put_varint(out, root.cursors.size());
+  for (const auto& [name, value] : root.cursors) {
+    put_sized(out, name);
+    put_sized(out, value);
+  }
+}
+
+Root read_root(ByteReader& in, blob::Shelf& shelf) {
+  Root root;
+  for (std::size_t left = in.count(); left > 0 && in.ok(); --left) {
+    log::Chunk chunk = log::read_chunk(in, shelf);
+    if (chunk.first != root.log.end()) in.reject();
+    if (in.ok()) root.log.adopt(std::move(chunk));
+  }
+  for (std::size_t left = in.count(); left > 0 && in.ok(); --left) {
+    index::RunRef run = index::read_run_ref(in);
+    if (!in.ok() || !root.replace(std::move(run))) in.reject();
+  }
+  for (std::size_t left = in.count(); left > 0; --left) {
+    const std::string name(in.sized());
+    root.cursors[name] = in.sized();
+  }
+  if (root.log.end() == 0) in.reject();
+  return root;
+}
+
+Result<Database> open_database(Root root, blob::Shelf& shelf) {
+  Database database{.log = std::move(root.log), .cursors = Cow(std::move(root.cursors))};
+  std::vector<index::RunPtr> runs(root.runs.size());
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    VARVE_ASSIGN(runs[i], index::open_run(root.runs[i], shelf));
+  }
+  log::Feed feed(database.log, runs.empty() ? 0 : runs.back()->last(), log::Hidden::kIncluded);
+  if (!runs.empty()) {
+    VARVE_ASSIGN(const Transaction* last, feed.next());
+    VARVE_ASSIGN(database.db,
+                 Db::open(index::Indexes(std::move(runs)), last->instant, last->next_entity));
+  }
+  VARVE_TRY(feed.for_each([&](const Transaction& transaction) {
+    database.db.apply(transaction);
+    return Status();
+  }));
+  return database;
+}
+
+}  // namespace varve::storage

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/error.h"
+#include "storage/database.h"
+
+namespace varve::storage {
+
+// Reads the whole log and every index, and fails with Code::kDamaged unless each index is in order
+// and holds exactly the log's datoms. Returns how many the log has, without the hidden ones.
+Result<std::uint64_t> verify(const Database& database);
+
+}  // namespace varve::storage
