@@ -1,0 +1,81 @@
+#include "cli/client_command.h"
+
+#include "cli/settings.h"
+#include "cli/text.h"
+#include "cli/values.h"
+#include "engine/engine.h"
+#include "net/grpc/client.h"
+#include "service/local.h"
+
+namespace varve::cli {
+namespace {
+
+constexpr const char* kServerVariable = "VARVE_SERVER";
+
+Result<std::vector<std::string>> default_servers() {
+  const std::string listed = environment(kServerVariable);
+  return placed(parse_addresses(listed.empty() ? Address().text() : listed), kServerVariable);
+}
+
+}  // namespace
+
+Parameters ClientCommand::parameters() {
+  Parameters all = own_parameters();
+  append(all,
+         {{"--server", "ADDR[,ADDR...]", "The server (127.0.0.1:4334) [env: VARVE_SERVER]",
+           into(servers_, parse_addresses)},
+          {"--data", "DIR", "Open this folder instead of calling a server", into(folder_)},
+          {"--token", "TOKEN", "Sent to the server", into(token_), Parameter::Use::kOptional,
+           "VARVE_TOKEN"},
+          format_option(format_)},
+         "Options");
+
+  Parameters settings = engine_parameters(options_);
+  for (Parameter& setting : settings) {
+    // This one also bounds what the client reads.
+    if (setting.name == "--max-transaction-bytes") continue;
+    setting.set = [this, name = setting.name, set = setting.set](std::string_view text) {
+      folder_only_option_ = name;
+      return set(text);
+    };
+  }
+  append(all, std::move(settings), "Settings, with --data");
+  return all;
+}
+
+Status ClientCommand::validate() const {
+  if (!folder_.empty() && !servers_.empty()) {
+    return fail(Code::kInvalid, "--data and --server do not go together", {}, "give one of them");
+  }
+  if (folder_.empty() && !folder_only_option_.empty()) {
+    return fail(Code::kInvalid, "a server has its own settings", std::string(folder_only_option_),
+                "give this to `varve serve`, or use --data");
+  }
+  return {};
+}
+
+Status ClientCommand::run() {
+  VARVE_TRY(prepare(options_));
+  if (folder_.empty()) {
+    VARVE_ASSIGN(auto servers, servers_.empty() ? default_servers() : servers_);
+    return execute({*net::remote_service(std::move(servers), token_), format_, options_.limits});
+  }
+  VARVE_ASSIGN(const auto engine, engine::Engine::open(folder_, options_));
+  VARVE_TRY(execute({*service::local_service(*engine), format_, options_.limits}));
+  return engine->close();
+}
+
+Parameter database_argument(std::string& target) {
+  return argument("DB", "The database's name", target);
+}
+
+Parameter entity_argument(std::string& target) {
+  return argument("ENTITY", "An id, an ident or a lookup ref", target);
+}
+
+Parameter as_of_option(std::optional<service::Moment>& target) {
+  return {"--as-of", "T|TIME", "As it was after this transaction, or at this time",
+          into(target, parse_moment)};
+}
+
+}  // namespace varve::cli

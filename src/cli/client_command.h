@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/printer.h"
+#include "engine/options.h"
+#include "service/service.h"
+
+namespace varve::cli {
+
+struct Session {
+  service::Service& service;
+  Format format = Format::kTable;
+  Limits limits;
+};
+
+// A command that works alike on a server (--server) and on a folder (--data).
+class ClientCommand : public Command {
+ public:
+  ClientCommand() { options_.create = false; }
+
+  Parameters parameters() final;
+  [[nodiscard]] Status validate() const override;
+  Status run() final;
+
+ protected:
+  virtual Parameters own_parameters() { return {}; }
+  // Runs before the folder is opened or the server is called, and may change how.
+  virtual Status prepare(engine::Options& /*options*/) { return {}; }
+  virtual Status execute(const Session& session) = 0;
+
+ private:
+  std::string folder_;
+  std::vector<std::string> servers_;
+  std::string token_;
+  Format format_ = Format::kTable;
+  engine::Options options_;
+  std::string_view folder_only_option_;  // one that was given, if any was
+};
+
+Parameter database_argument(std::string& target);
+Parameter entity_argument(std::string& target);
+Parameter as_of_option(std::optional<service::Moment>& target);
+
+}  // namespace varve::cli

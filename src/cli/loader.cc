@@ -1,0 +1,79 @@
+#include "cli/loader.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "cli/show.h"
+#include "edn/text.h"
+
+namespace varve::cli {
+namespace {
+
+constexpr std::size_t kBatchWrites = 1024;
+constexpr std::size_t kBatchBytes = kMiB;
+
+edn::Form tempids_cell(const tx::Tempids& tempids, Format format) {
+  std::vector<edn::Form> entries;
+  for (const auto& [name, id] : tempids) {
+    entries.push_back(edn::Form::string(name));
+    entries.push_back(count_form(raw(id)));
+  }
+  edn::Form map = edn::Form::map(std::move(entries));
+  if (format != Format::kTable) return map;
+  return tempids.empty() ? edn::Form() : edn::Form::string(edn::excerpt(map));
+}
+
+}  // namespace
+
+Loader::Loader(const Session& session, Target target)
+    : session_(session),
+      target_(std::move(target)),
+      printer_(lines_printer(session.format, {"t", "instant", "datoms", "repeated", "tempids"})) {}
+
+Status Loader::add(service::Source forms) {
+  if (batch_.size() == kBatchWrites || batch_bytes_ + forms.bytes.size() > kBatchBytes) {
+    VARVE_TRY(flush());
+  }
+  const std::uint64_t earlier = committed_ + batch_.size();
+  batch_bytes_ += forms.bytes.size();
+  service::Write write{.database = target_.database,
+                       .forms = std::move(forms),
+                       .key = target_.key,
+                       .needs_previous = !batch_.empty()};
+  if (target_.expected_basis) write.expected_basis = *target_.expected_basis + earlier;
+  if (!write.key.empty() && earlier > 0) write.key += fmt::format("#{}", earlier + 1);
+  batch_.push_back(std::move(write));
+  return {};
+}
+
+Status Loader::flush() {
+  if (batch_.empty()) return {};
+  batch_bytes_ = 0;
+  VARVE_ASSIGN(const auto outcomes, session_.service.transact(std::exchange(batch_, {})));
+  Status printed;
+  Status refusal;
+  for (const Result<service::Commit>& outcome : outcomes) {
+    if (!outcome) {
+      refusal = std::unexpected(outcome.error());
+      break;
+    }
+    ++committed_;
+    if (printed) printed = print(*outcome);
+  }
+  if (printed) printed = printer_->flush();
+  return refusal ? printed : refusal;
+}
+
+Status Loader::finish() {
+  VARVE_TRY(flush());
+  return printer_->finish();
+}
+
+Status Loader::print(const service::Commit& commit) {
+  return printer_->row(std::array{count_form(commit.t), instant_form(commit.instant),
+                                  count_form(commit.datoms), edn::Form::boolean(commit.repeated),
+                                  tempids_cell(commit.tempids, session_.format)});
+}
+
+}  // namespace varve::cli

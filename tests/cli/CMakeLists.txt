@@ -1,0 +1,1 @@
+varve_test(cli varve_cli)
