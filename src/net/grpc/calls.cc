@@ -4,19 +4,21 @@
 #include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/async_unary_call.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 
 #include "base/limits.h"
 #include "net/grpc/buffers.h"
 #include "net/grpc/errors.h"
+#include "service/follow.h"
 
 namespace varve::net {
 namespace {
 
 constexpr std::size_t kRequestThreads = 64;
 constexpr std::size_t kWaitingRequests = 4096;
-constexpr std::size_t kStreamThreads = 1024;
+constexpr std::size_t kFeedThreads = 1024;
 // All unanswered requests together may take this many times the largest message.
 constexpr std::size_t kLargestRequestsInHand = 8;
 // Decoding more than this would hold up the other calls of a loop.
@@ -24,12 +26,15 @@ constexpr std::size_t kMaxInlineBytes = 16 * kKiB;
 // What one call may queue for its client before its handler waits.
 constexpr std::size_t kOutboxBytes = 256 * kKiB;
 constexpr std::size_t kBytesPerQueuedMessage = 64;
+// A pipelined stream is not read while this much of it is unanswered.
+constexpr std::size_t kWindowItems = 4096;
+constexpr std::size_t kWindowBytes = 4 * kMiB;
 // A call that finds no acceptor ready takes a slower path through gRPC.
 constexpr int kPromptAcceptors = 64;
 
 }  // namespace
 
-// What both kinds of call begin with. Pending operations and running handlers own the call.
+// What every kind of call begins with. Pending operations and running handlers own the call.
 class Dispatcher::Arrival {
  protected:
   Arrival(Dispatcher& dispatcher, int index, Loop& loop)
@@ -72,7 +77,7 @@ class Dispatcher::PromptCall : Arrival, public std::enable_shared_from_this<Prom
     const std::size_t size = request_.Length();
     VARVE_TRY(ticket_.admit(size));
     if (size > kMaxInlineBytes) {
-      return dispatcher_.workers(Lane::kWrites).run([self = shared_from_this()] { self->run(); });
+      return dispatcher_.decoders_.run([self = shared_from_this()] { self->run(); });
     }
     run();
     return {};
@@ -97,12 +102,12 @@ class Dispatcher::PromptCall : Arrival, public std::enable_shared_from_this<Prom
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
 };
 
-// The handler's thread fills the outbox, and the loop empties it as the client reads.
-class Dispatcher::ThreadedCall final : Arrival,
-                                       public Call,
-                                       public std::enable_shared_from_this<ThreadedCall> {
+// A call with an outbox, which the loop empties as the client reads. Threads: any.
+class Dispatcher::StreamingCall : protected Arrival,
+                                  public std::enable_shared_from_this<StreamingCall> {
  public:
-  ThreadedCall(Dispatcher& dispatcher, int index, Loop& loop) : Arrival(dispatcher, index, loop) {}
+  StreamingCall(Dispatcher& dispatcher, int index, Loop& loop) : Arrival(dispatcher, index, loop) {}
+  virtual ~StreamingCall() = default;
 
   void await() {
     Continuation* const ended = then([self = shared_from_this()](bool) { self->interrupt(); });
@@ -120,92 +125,62 @@ class Dispatcher::ThreadedCall final : Arrival,
     }
   }
 
-  [[nodiscard]] const Cancellation& stop() const override { return signal_->stop; }
+ protected:
+  // These two run on the loop. The second says that a read has ended, the outbox has emptied or
+  // the call was interrupted.
+  virtual Status start() = 0;
+  virtual void progressed() = 0;
 
-  void wait_until_stopped() override {
-    std::unique_lock lock(signal_->mutex);
-    signal_->changed.wait(lock, [this] { return stop().cancelled(); });
+  // Into request_, which stays empty if there are no more.
+  void begin_read() {
+    reading_ = true;
+    stream_.Read(&request_, then([self = shared_from_this()](bool) {
+      self->reading_ = false;
+      self->progressed();
+    }));
   }
 
-  Result<std::optional<std::string>> read() override {
-    std::unique_lock lock(signal_->mutex);
-    if (method().streams_requests && !stop().cancelled()) {
-      reading_ = true;
-      stream_.Read(&request_, then([self = shared_from_this()](bool) { self->on_read(); }));
-      signal_->changed.wait(lock, [this] { return !reading_ || stop().cancelled(); });
-    }
-    VARVE_TRY(still_wanted());
-    lock.unlock();
-    if (!request_.Valid()) return std::nullopt;
-    return take_bytes(request_);
-  }
-
-  void send(std::string message) override {
-    const std::scoped_lock lock(signal_->mutex);
+  void enqueue(std::string message) {
+    const std::scoped_lock lock(mutex_);
     if (broken_) return;
     queued_bytes_ += message.size() + kBytesPerQueuedMessage;
     outbox_.push_back(std::move(message));
     pump();
   }
 
-  Status wait_for_room() override {
-    std::unique_lock lock(signal_->mutex);
-    const auto ready = [this] { return queued_bytes_ < kOutboxBytes || stop().cancelled(); };
-    if (handler().lane != Lane::kRequests) signal_->changed.wait(lock, ready);
-    const std::chrono::milliseconds max_stall(dispatcher_.max_stall_);
-    if (signal_->changed.wait_for(lock, max_stall, ready)) return still_wanted();
-    return fail(Code::kTimeout, "the client stopped reading the answer", {},
-                "read it sooner, or raise --max-query-time");
-  }
-
-  void send_last(std::string message) override { last_ = std::move(message); }
-
-  void post(Task task) override {
-    loop_.post([self = shared_from_this(), task = std::move(task)]() mutable { task(); });
-  }
-
- private:
-  // Apart from the call, so that shutdown can use it while the call is being destroyed.
-  struct Signal {
-    std::mutex mutex;  // guards the call's state too
-    std::condition_variable changed;
-    Cancellation stop;
-
-    void interrupt() {
-      const std::scoped_lock lock(mutex);
-      stop.cancel();
-      changed.notify_all();
-    }
-  };
-
-  [[nodiscard]] const Threaded& handler() const { return std::get<Threaded>(method().handler); }
-
-  void interrupt() { signal_->interrupt(); }
-
-  [[nodiscard]] Status still_wanted() const {
-    if (stop().cancelled()) return fail(Code::kCancelled, "the call was cancelled");
-    return {};
-  }
-
-  void arrive() {
-    dispatcher_.accept(index_, loop_);
-    if (Status started = start(); !started) finish(std::move(started));
-  }
-
-  Status start() {
-    VARVE_TRY(ticket_.admit(request_.Length(), [signal = signal_] { signal->interrupt(); }));
-    return dispatcher_.workers(handler().lane).run([self = shared_from_this()] {
-      self->finish(self->handler().handle(*self));
-    });
-  }
-
   void finish(Status status) {
     if (!status && status.error().code == Code::kCancelled && dispatcher_.traffic_.stopping()) {
       status = shutting_down();
     }
-    const std::scoped_lock lock(signal_->mutex);
+    const std::scoped_lock lock(mutex_);
     outcome_ = std::move(status);
     pump();
+  }
+
+  [[nodiscard]] bool has_room() const { return queued_bytes_ < kOutboxBytes; }
+
+  Cancellation stop_;
+  std::atomic<bool> reading_ = false;
+  std::optional<std::string> last_;  // set before finish
+
+ private:
+  void arrive() {
+    dispatcher_.accept(index_, loop_);
+    // The call may be half destroyed when shutdown gets to it.
+    Status started = ticket_.admit(request_.Length(), [&loop = loop_, call = weak_from_this()] {
+      loop.post([call] {
+        if (const auto self = call.lock()) self->interrupt();
+      });
+    });
+    if (started) started = start();
+    if (started) return;
+    refused_ = true;
+    finish(std::move(started));
+  }
+
+  void interrupt() {
+    stop_.cancel();
+    if (!refused_) progressed();
   }
 
   // Starts the next write, or the status after the last, unless one is under way.
@@ -231,36 +206,200 @@ class Dispatcher::ThreadedCall final : Arrival,
     if (std::exchange(has_written_, true) && !outbox_.empty()) options.set_buffer_hint();
     stream_.Write(message, options,
                   then([self = shared_from_this()](bool ok) { self->on_written(ok); }));
-    if (queued_bytes_ < kOutboxBytes / 2) signal_->changed.notify_all();
   }
 
   void on_written(bool ok) {
-    if (!ok) interrupt();
-    const std::scoped_lock lock(signal_->mutex);
-    writing_ = false;
-    if (!ok) {
-      broken_ = true;
-      outbox_.clear();
+    {
+      const std::scoped_lock lock(mutex_);
+      writing_ = false;
+      broken_ = broken_ || !ok;
+      if (broken_) outbox_.clear();
+      pump();
     }
-    pump();
-  }
-
-  void on_read() {
-    const std::scoped_lock lock(signal_->mutex);
-    reading_ = false;
-    signal_->changed.notify_all();
+    if (!ok) return interrupt();
+    if (queued_bytes_ == 0) progressed();
   }
 
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context_};
-  const std::shared_ptr<Signal> signal_ = std::make_shared<Signal>();
+  bool refused_ = false;  // so never started
+  std::atomic<std::size_t> queued_bytes_ = 0;
+
+  std::mutex mutex_;
   std::deque<std::string> outbox_;
-  std::size_t queued_bytes_ = 0;
-  std::optional<std::string> last_;
-  std::optional<Status> outcome_;  // once the handler has returned
-  bool reading_ = false;
+  std::optional<Status> outcome_;
   bool writing_ = false;  // stays set once the status is sent
   bool has_written_ = false;
   bool broken_ = false;
+};
+
+// Gives a handler a thread, and lets it wait for the loop.
+class Dispatcher::ThreadedCall final : public StreamingCall, Call {
+ public:
+  using StreamingCall::StreamingCall;
+
+ private:
+  Status start() override {
+    Workers& workers = handler().lane == Lane::kFeeds ? dispatcher_.feeds_ : dispatcher_.requests_;
+    return workers.run([this, self = shared_from_this()] { finish(handler().handle(*this)); });
+  }
+
+  void progressed() override {
+    const std::scoped_lock lock(waiting_);
+    woken_.notify_one();
+  }
+
+  [[nodiscard]] const Cancellation& stop() const override { return stop_; }
+
+  void wait_until_stopped() override {
+    std::unique_lock lock(waiting_);
+    woken_.wait(lock, [this] { return stop_.cancelled(); });
+  }
+
+  Result<std::optional<std::string>> read() override {
+    if (method().streams_requests && !stop_.cancelled()) begin_read();
+    std::unique_lock lock(waiting_);
+    woken_.wait(lock, [this] { return !reading_ || stop_.cancelled(); });
+    lock.unlock();
+    VARVE_TRY(service::check_cancellation(stop_));
+    if (!request_.Valid()) return std::nullopt;
+    return take_bytes(request_);
+  }
+
+  void send(std::string message) override { enqueue(std::move(message)); }
+
+  Status wait_for_room() override {
+    std::unique_lock lock(waiting_);
+    const auto ready = [this] { return has_room() || stop_.cancelled(); };
+    if (handler().lane == Lane::kFeeds) {
+      woken_.wait(lock, ready);
+    } else if (!woken_.wait_for(lock, std::chrono::milliseconds(dispatcher_.max_stall_), ready)) {
+      return fail(Code::kTimeout, "the client stopped reading the answer", {},
+                  "read it sooner, or raise --max-query-time");
+    }
+    return service::check_cancellation(stop_);
+  }
+
+  void send_last(std::string message) override { last_ = std::move(message); }
+
+  [[nodiscard]] const Threaded& handler() const { return std::get<Threaded>(method().handler); }
+
+  std::mutex waiting_;
+  std::condition_variable woken_;
+};
+
+// Runs a Session on the loop. Whatever ends the stream, what it has taken is answered first.
+class Dispatcher::PipelinedCall final : public StreamingCall {
+ public:
+  using StreamingCall::StreamingCall;
+
+ private:
+  using Taken = Result<std::optional<std::size_t>>;
+
+  // A request's place in the order of responses.
+  struct Slot {
+    explicit Slot(Traffic& traffic) : ticket(traffic) {}
+
+    Traffic::Ticket ticket;
+    std::size_t bytes = 0;
+    std::size_t items = 0;  // zero until the session has taken it
+    Render render;
+  };
+
+  Status start() override {
+    session_ = std::get<Pipelined>(method().handler)();
+    begin_read();
+    return {};
+  }
+
+  void progressed() override {
+    send_answers();
+    if (!ending_ && stop_.cancelled()) ending_ = service::check_cancellation(stop_);
+    if (ending_) {
+      if (slots_.empty() && !std::exchange(finished_, true)) finish(*ending_);
+    } else if (state_ == State::kReading && !reading_) {
+      receive();
+    } else if (state_ == State::kDeferred && slots_.empty()) {
+      offer();
+    } else if (state_ == State::kPaused && has_room() && items_ < kWindowItems &&
+               bytes_ < kWindowBytes) {
+      state_ = State::kReading;
+      begin_read();
+    }
+  }
+
+  void send_answers() {
+    for (; !slots_.empty() && slots_.front().render && slots_.front().items > 0;
+         slots_.pop_front()) {
+      Slot& oldest = slots_.front();
+      items_ -= oldest.items;
+      bytes_ -= oldest.bytes;
+      // A gap would make later responses seem to answer other requests.
+      Result<std::string> response = oldest.render();
+      VARVE_CHECK(response.has_value());
+      enqueue(*std::move(response));
+    }
+  }
+
+  void receive() {
+    if (!request_.Valid()) {
+      ending_ = Status();
+      return progressed();
+    }
+    held_ = take_bytes(request_);
+    offer();
+  }
+
+  void offer() {
+    state_ = State::kOffering;
+    const bool idle = slots_.empty();
+    Slot& slot = slots_.emplace_back(dispatcher_.traffic_);
+    slot.bytes = held_.size();
+    Status started = slot.ticket.admit(slot.bytes);
+    if (started && slot.bytes <= kMaxInlineBytes) return on_taken(take(slot, idle));
+    if (started) {
+      started = dispatcher_.decoders_.run([this, self = shared_from_this(), &slot, idle] {
+        loop_.post([this, self, taken = take(slot, idle)] { on_taken(taken); });
+      });
+    }
+    if (!started) on_taken(std::unexpected(std::move(started).error()));
+  }
+
+  Taken take(Slot& slot, bool idle) {
+    return session_->take(held_, idle, [this, self = shared_from_this(), &slot](Render render) {
+      loop_.post([this, self, &slot, render = std::move(render)]() mutable {
+        slot.render = std::move(render);
+        progressed();
+      });
+    });
+  }
+
+  void on_taken(const Taken& taken) {
+    if (taken && *taken) {
+      Slot& slot = slots_.back();
+      slot.items = std::max<std::size_t>(**taken, 1);
+      items_ += slot.items;
+      bytes_ += slot.bytes;
+      std::string().swap(held_);
+      state_ = State::kPaused;
+    } else {
+      slots_.pop_back();
+      state_ = State::kDeferred;
+      if (!taken) ending_ = std::unexpected(taken.error());
+    }
+    progressed();
+  }
+
+  // What becomes of the newest request.
+  enum class State : std::uint8_t { kReading, kOffering, kDeferred, kPaused };
+
+  std::unique_ptr<Session> session_;
+  State state_ = State::kReading;
+  std::string held_;
+  std::deque<Slot> slots_;
+  std::size_t items_ = 0;
+  std::size_t bytes_ = 0;
+  std::optional<Status> ending_;
+  bool finished_ = false;
 };
 
 Dispatcher::Dispatcher(Methods methods, const TransportOptions& options)
@@ -268,8 +407,9 @@ Dispatcher::Dispatcher(Methods methods, const TransportOptions& options)
       max_stall_(options.max_stall),
       traffic_(kLargestRequestsInHand * options.max_message_bytes),
       requests_("requests in hand", kRequestThreads, kWaitingRequests),
-      feeds_("subscriptions and other waiting calls", kStreamThreads, 0),
-      writes_("transaction streams", kStreamThreads, 0) {
+      feeds_("subscriptions and other waiting calls", kFeedThreads, 0),
+      decoders_("large requests to decode", std::max(std::thread::hardware_concurrency(), 2U),
+                kWaitingRequests) {
   using grpc::internal::RpcMethod;
   // As generated stubs register theirs. The type only tells gRPC whether to fetch one request.
   for (const Method& method : methods_) {
@@ -286,16 +426,14 @@ void Dispatcher::accept_on(Loop& loop) {
 }
 
 void Dispatcher::accept(int method, Loop& loop) {
-  if (std::holds_alternative<Prompt>(methods_[method].handler)) {
+  const Handler& handler = methods_[method].handler;
+  if (std::holds_alternative<Prompt>(handler)) {
     std::make_shared<PromptCall>(*this, method, loop)->await();
-  } else {
+  } else if (std::holds_alternative<Threaded>(handler)) {
     std::make_shared<ThreadedCall>(*this, method, loop)->await();
+  } else {
+    std::make_shared<PipelinedCall>(*this, method, loop)->await();
   }
-}
-
-Workers& Dispatcher::workers(Lane lane) {
-  if (lane == Lane::kRequests) return requests_;
-  return lane == Lane::kFeeds ? feeds_ : writes_;
 }
 
 }  // namespace varve::net

@@ -23,17 +23,18 @@ class Dispatcher final : public grpc::Service {
  private:
   class Arrival;
   class PromptCall;
+  class StreamingCall;
   class ThreadedCall;
+  class PipelinedCall;
 
   void accept(int method, Loop& loop);
-  Workers& workers(Lane lane);
 
   const Methods methods_;
   const Millis max_stall_;
   Traffic traffic_;
   Workers requests_;
   Workers feeds_;
-  Workers writes_;
+  Workers decoders_;
 };
 
 }  // namespace varve::net

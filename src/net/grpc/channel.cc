@@ -13,6 +13,7 @@
 
 #include "net/grpc/buffers.h"
 #include "net/grpc/errors.h"
+#include "net/grpc/libraries.h"
 #include "service/follow.h"
 
 namespace varve::net {
@@ -183,7 +184,7 @@ class FailoverChannel final : public Channel {
 }  // namespace
 
 std::unique_ptr<Channel> open_channel(std::vector<std::string> addresses, std::string token) {
-  capture_library_logs();
+  configure_libraries();
   return std::make_unique<FailoverChannel>(std::move(addresses), std::move(token));
 }
 

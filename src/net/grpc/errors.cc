@@ -1,11 +1,5 @@
 #include "net/grpc/errors.h"
 
-#include <google/protobuf/stubs/logging.h>
-#include <grpc/support/log.h>
-
-#include <mutex>
-
-#include "base/logging.h"
 #include "edn/syntax.h"
 #include "wire/varve.pb.h"
 
@@ -102,18 +96,6 @@ Error from_status(grpc::StatusCode code, const std::string& message,
     default:
       return {Code::kUnavailable, "the call to the server broke off: " + message, address};
   }
-}
-
-void capture_library_logs() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    gpr_set_log_function([](gpr_log_func_args* line) { report(Severity::kInfo, line->message); });
-    google::protobuf::SetLogHandler(
-        [](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
-          const bool fatal = level == google::protobuf::LOGLEVEL_FATAL;
-          report(fatal ? Severity::kError : Severity::kInfo, message);
-        });
-  });
 }
 
 }  // namespace varve::net

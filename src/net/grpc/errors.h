@@ -32,7 +32,4 @@ std::string to_trailer(const Error& error);
 Error from_status(grpc::StatusCode code, const std::string& message,
                   std::optional<std::string_view> trailer, const std::string& address);
 
-// gRPC and protobuf write about each bad client to standard error. This makes that Severity::kInfo.
-void capture_library_logs();
-
 }  // namespace varve::net

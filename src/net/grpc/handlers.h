@@ -79,6 +79,10 @@ class ServiceBuilder {
         Threaded{lane, [&engine = engine_, handle](Call& call) { return handle(engine, call); }});
   }
 
+  void pipeline(const char* name, std::unique_ptr<Session> (*open)(engine::Engine&)) {
+    add(name, true, Pipelined([&engine = engine_, open] { return open(engine); }));
+  }
+
  private:
   template <typename Request>
   static Result<Request> only_request(Call& call) {
@@ -86,7 +90,7 @@ class ServiceBuilder {
     return parse<Request>(std::move(bytes).value_or(""));
   }
 
-  void add(const char* name, bool streams_requests, std::variant<Threaded, Prompt> handler) {
+  void add(const char* name, bool streams_requests, Handler handler) {
     methods_.push_back({prefix_ + name, streams_requests, std::move(handler)});
   }
 

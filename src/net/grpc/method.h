@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -16,7 +17,7 @@ namespace varve::net {
 using Task = std::move_only_function<void()>;
 
 // A call whose handler has a thread to itself, and may wait.
-// Ownership: valid until the handler returns. Threads: the handler's, unless said otherwise.
+// Ownership: valid until the handler returns. Threads: the handler's.
 class Call {
  public:
   virtual ~Call() = default;
@@ -28,22 +29,18 @@ class Call {
   // The next request; nothing when there are no more.
   virtual Result<std::optional<std::string>> read() = 0;
 
-  // Queues a response without waiting. Threads: any.
+  // Queues a response without waiting.
   virtual void send(std::string message) = 0;
   // Waits while the client is behind with reading.
   virtual Status wait_for_room() = 0;
   // The final response, which travels with the status if the handler succeeds.
   virtual void send_last(std::string message) = 0;
-
-  // Runs a short task on the transport's thread. Threads: any.
-  virtual void post(Task task) = 0;
 };
 
 // Each lane has its own threads and bounds, so that a crowd in one never starves another.
 enum class Lane : std::uint8_t {
   kRequests,  // ends by itself; waits its turn when the lane is full
   kFeeds,     // lasts as long as the client likes; refused when the lane is full
-  kWrites,    // the same
 };
 
 struct Threaded {
@@ -58,10 +55,27 @@ using Reply = std::function<void(Render)>;
 // A unary handler that needs no thread, because it never waits.
 using Prompt = std::function<void(const std::string& request, Reply reply)>;
 
+// The handler of a stream that answers each request with one response, and never waits. The
+// transport reads ahead within a window, and runs the renders in the order of their requests.
+// A render must not fail: a refusal is part of the response.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  // Returns how many items the request adds to the window. Without replying, it may instead fail,
+  // which ends the stream after the earlier responses, or return nothing, to be offered the request
+  // again when `idle`: when every earlier render has run. Threads: any, one at a time.
+  virtual Result<std::optional<std::size_t>> take(const std::string& request, bool idle,
+                                                  const Reply& reply) = 0;
+};
+using Pipelined = std::function<std::unique_ptr<Session>()>;
+
+using Handler = std::variant<Threaded, Prompt, Pipelined>;
+
 struct Method {
   std::string path;  // "/package.Service/Name"
   bool streams_requests = false;
-  std::variant<Threaded, Prompt> handler;
+  Handler handler;
 };
 
 using Methods = std::vector<Method>;

@@ -14,6 +14,6 @@ void add_varve(Methods& methods, engine::Engine& engine);
 void add_health_and_reflection(Methods& methods, engine::Engine& engine);
 
 // varve.v1.Varve/Transact.
-Status serve_transact_stream(engine::Engine& engine, Call& call);
+std::unique_ptr<Session> open_transact_stream(engine::Engine& engine);
 
 }  // namespace varve::net

@@ -5,6 +5,7 @@
 namespace varve::net {
 namespace {
 
+constexpr std::size_t kMaxCalls = 131'072;
 // Requests up to this size are bounded by their number, so that large ones cannot crowd them out.
 constexpr std::size_t kUncountedBytes = 4 * kKiB;
 
@@ -30,6 +31,9 @@ Status Traffic::Ticket::admit(std::size_t request_bytes, std::function<void()> i
   const std::size_t bytes = request_bytes > kUncountedBytes ? request_bytes : 0;
   const std::scoped_lock lock(traffic_.mutex_);
   if (traffic_.stopping_) return shutting_down();
+  if (traffic_.admitted_ == kMaxCalls) {
+    return fail(Code::kBusy, "the server has too many calls in hand", {}, "try again later");
+  }
   if (bytes > traffic_.free_bytes_) {
     return fail(Code::kBusy, "the server has too many large requests in hand", {},
                 "try again later");

@@ -12,8 +12,8 @@
 
 namespace varve::net {
 
-// The calls that a server has in hand: it bounds their requests' memory, and ends them at
-// shutdown. Threads: any.
+// The calls that a server has in hand: it bounds their number and their requests' memory, and ends
+// them at shutdown. Threads: any.
 class Traffic {
  public:
   explicit Traffic(std::size_t max_request_bytes) : free_bytes_(max_request_bytes) {}

@@ -11,7 +11,7 @@
 #include <climits>
 
 #include "net/grpc/calls.h"
-#include "net/grpc/errors.h"
+#include "net/grpc/libraries.h"
 
 namespace varve::net {
 namespace {
@@ -106,7 +106,7 @@ class Transport final : public GrpcServer {
 
 Result<std::unique_ptr<GrpcServer>> serve_methods(Methods methods, const std::string& listen,
                                                   const TransportOptions& options) {
-  capture_library_logs();
+  configure_libraries();
   auto transport = std::make_unique<Transport>(std::move(methods), options);
   VARVE_TRY(transport->start(listen, options));
   return transport;

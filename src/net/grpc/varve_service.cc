@@ -180,7 +180,7 @@ Result<v1::StatusResponse> server_status(Engine& engine, const v1::StatusRequest
 
 void add_varve(Methods& methods, Engine& engine) {
   ServiceBuilder own(methods, kVarveService, engine);
-  own.dialogue("Transact", Lane::kWrites, serve_transact_stream);
+  own.pipeline("Transact", open_transact_stream);
   own.stream("Query", Lane::kRequests, query_rows);
   own.unary("Explain", explain);
   own.unary("Pull", pull_entity);
