@@ -20,8 +20,9 @@ struct Options {
   const Cancellation* cancellation = nullptr;
 };
 
+// Once the sources run out, a `$name` takes the next argument, as a collection of tuples.
 struct Inputs {
-  std::span<const Db> sources;      // one for each `$name` of :in
+  std::span<const Db> sources;      // one for each `$name` of :in; spare ones are ignored
   std::span<const edn::Form> args;  // the other inputs, in order
 };
 

@@ -1,0 +1,194 @@
+#include <fmt/core.h>
+
+#include "edn/text.h"
+#include "model/tuple.h"
+#include "query/exec/pipeline.h"
+
+namespace varve::query {
+namespace {
+
+// One side of a comparison: a column of words, or a constant.
+struct Operand {
+  ValueType type = ValueType::kNil;
+  const std::int64_t* words = nullptr;
+  std::size_t stride = 0;
+};
+
+template <typename Decode>
+std::vector<Row> compare_words(Operand a, Operand b, std::size_t rows, Comparison holds,
+                               Decode decode) {
+  // NaN satisfies only `!=`.
+  const bool unordered = holds.less && holds.greater;
+  const std::array<std::uint8_t, 5> outcomes = {unordered, holds.less, holds.equal, 0,
+                                                holds.greater};
+  std::vector<Row> kept(rows);
+  std::size_t count = 0;
+  for (Row row = 0; row < rows; ++row) {
+    const auto x = decode(a.words[row * a.stride]);
+    const auto y = decode(b.words[row * b.stride]);
+    kept[count] = row;
+    count += outcomes[int{x < y} + 2 * int{x == y} + 4 * int{x > y}];
+  }
+  kept.resize(count);
+  return kept;
+}
+
+class CallOperator final : public Operator {
+ public:
+  using Operator::Operator;
+
+  Status push(const Batch& in) override {
+    if (const auto kept = compare_quickly(in)) return emit(in, *kept);
+    std::vector<Row> failed;
+    for (Row row = 0; row < in.rows; ++row) {
+      const Status evaluated = evaluate(in, row);
+      if (evaluated) {
+        VARVE_TRY(bind(in, row));
+      } else if (evaluated.error().code == Code::kInvalid) {
+        failed.push_back(row);
+      } else {
+        return explained(evaluated.error());
+      }
+      VARVE_TRY(budget().tick(std::exchange(work_, 0)));
+    }
+    if (!failed.empty()) VARVE_TRY(excuse(in, failed));
+    return flush(in);
+  }
+
+ private:
+  static Operand operand(const Batch& in, const Term& term, std::int64_t& constant) {
+    if (term.is_variable()) {
+      const Vector& column = *in.columns[term.var];
+      return column.plain() ? Operand{column.type(0), column.words().data(), 1} : Operand{};
+    }
+    if (is_text(term.value.type())) return {};
+    constant = term.value.view().word();
+    return {term.value.type(), &constant, 0};
+  }
+
+  // The rows that pass, if this compares words of one type.
+  std::optional<std::vector<Row>> compare_quickly(const Batch& in) const {
+    const auto& holds = call_.function->comparison;
+    if (!holds || call_.args.size() != 2 || !clause().terms.empty()) return std::nullopt;
+    std::array<std::int64_t, 2> constants{};
+    const Operand a = operand(in, call_.args[0], constants[0]);
+    const Operand b = operand(in, call_.args[1], constants[1]);
+    if (a.type != b.type || a.type == ValueType::kNil) return std::nullopt;
+    if (a.type != ValueType::kDouble) return compare_words(a, b, in.rows, *holds, std::identity());
+    return compare_words(a, b, in.rows, *holds,
+                         [](std::int64_t word) { return word_to_double(word); });
+  }
+
+  // Leaves in `values_` a value for each term, for each row that the call yields. A predicate
+  // that holds yields one value.
+  Status evaluate(const Batch& in, Row row) {
+    for (std::size_t i = 0; i < args_.size(); ++i) {
+      const Term& term = call_.args[i];
+      args_[i] = term.is_constant() ? term.value.view() : (*in.columns[term.var])[row];
+      work_ += weight_of(args_[i]) / 16;
+    }
+    values_.clear();
+    VARVE_ASSIGN(Value result, call_.function->apply(args_, state_));
+    work_ += weight_of(result) / 16;
+    const bool yields = clause().terms.empty()
+                            ? is_truthy(result)
+                            : !result.view().is_nil() || call_.function == &same_value();
+    if (!yields) return {};
+    if (!call_.shape.many) return take_apart(std::move(result));
+    if (result.type() != ValueType::kTuple) return wrong_argument(result, "a collection");
+    for (Value& item : tuple_items(result)) VARVE_TRY(take_apart(std::move(item)));
+    return {};
+  }
+
+  Status take_apart(Value value) {
+    if (!call_.shape.tuple) {
+      values_.push_back(std::move(value));
+      return {};
+    }
+    std::vector<Value> items =
+        value.type() == ValueType::kTuple ? tuple_items(value) : std::vector<Value>();
+    if (items.size() < width_) return wrong_argument(value, fmt::format("a tuple of {}", width_));
+    std::move(items.data(), items.data() + width_, std::back_inserter(values_));
+    return {};
+  }
+
+  [[nodiscard]] bool agrees(const Batch& in, Row row, std::span<const Value> values) const {
+    for (std::size_t place = 0; place < clause().terms.size(); ++place) {
+      const Term& term = clause().terms[place];
+      if (term.is_in(step().bound) && (*in.columns[term.var])[row] != values[place].view())
+        return false;
+    }
+    return true;
+  }
+
+  Status bind(const Batch& in, Row row) {
+    for (std::span<const Value> rest = values_; !rest.empty(); rest = rest.subspan(width_)) {
+      if (!agrees(in, row, rest)) continue;
+      parents_.push_back(row);
+      if (outputs_.empty()) break;
+      bool full = parents_.size() >= kBatchRows;
+      for (std::size_t i = 0; i < outputs_.size(); ++i) {
+        outputs_[i].push_back(rest[step().outputs[i].place]);
+        full |= outputs_[i].text_bytes() >= kBatchBytes;
+      }
+      if (full) VARVE_TRY(flush(in));
+    }
+    return {};
+  }
+
+  Status flush(const Batch& in) {
+    VARVE_TRY(emit(in, parents_, outputs_));
+    parents_.clear();
+    return {};
+  }
+
+  // Fails unless the other clauses drop all the rows on which the call failed.
+  Status excuse(const Batch& in, RowList failed) {
+    if (!guard_) {
+      VARVE_ASSIGN(guard_plan_, runtime().planner().plan_guard(plan(), step()));
+      guard_.emplace(runtime(), guard_plan_, [this](const Batch&) {
+        survived_ = true;
+        return Status();
+      });
+    }
+    Batch suspects{failed.size(), std::vector<VectorPtr>(in.columns.size())};
+    for (const Var var : members(step().bound))
+      suspects.columns[var] = share(in.columns[var]->gather(failed));
+    guard_->forget();
+    VARVE_TRY(guard_->push(suspects));
+    if (!std::exchange(survived_, false)) return {};
+    if (failed.size() == 1) return explained(evaluate(in, failed[0]).error());
+    VARVE_TRY(excuse(in, failed.first(failed.size() / 2)));
+    return excuse(in, failed.subspan(failed.size() / 2));
+  }
+
+  [[nodiscard]] Status explained(Error error) const {
+    if (error.code == Code::kInvalid || error.code == Code::kLimit) {
+      error.cause = fmt::format("in {}, {}", edn::excerpt(*clause().form), error.cause);
+      error.place = place_of(*clause().form);
+    }
+    return std::unexpected(std::move(error));
+  }
+
+  const Call& call_ = *clause().as<Call>();
+  const std::size_t width_ = std::max<std::size_t>(1, clause().terms.size());
+  CallState state_{budget(), call_.db};
+  std::vector<ValueView> args_ = std::vector<ValueView>(call_.args.size());
+  std::vector<Value> values_;
+  std::size_t work_ = 0;  // not yet reported to the budget
+
+  std::vector<Row> parents_;
+  std::vector<Vector> outputs_ = std::vector<Vector>(step().outputs.size());
+
+  Plan guard_plan_;
+  std::optional<Pipeline> guard_;
+  bool survived_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_call(Wiring wiring) {
+  return std::make_unique<CallOperator>(std::move(wiring));
+}
+
+}  // namespace varve::query

@@ -1,0 +1,104 @@
+#include "query/exec/pipeline.h"
+
+#include <utility>
+
+namespace varve::query {
+namespace {
+
+class Distinct final : public Operator {
+ public:
+  using Operator::Operator;
+
+  Status push(const Batch& in) override {
+    auto next_place = static_cast<Row>(seen_.size());
+    VARVE_ASSIGN(const std::vector<Row> places, seen_.insert(columns_of(in, step().carried)));
+    std::vector<Row> fresh;
+    fresh.reserve(seen_.size() - next_place);
+    for (Row row = 0; row < in.rows; ++row) {
+      if (places[row] != next_place) continue;
+      fresh.push_back(row);
+      ++next_place;
+    }
+    return emit(in, fresh);
+  }
+
+  void forget() override { seen_ = RowSet(step().carried.size(), budget()); }
+
+ private:
+  RowSet seen_{step().carried.size(), budget()};
+};
+
+std::unique_ptr<Operator> make_operator(Wiring wiring) {
+  switch (wiring.step.method) {
+    case Method::kSeek:
+    case Method::kMerge:
+      return make_pattern_scan(std::move(wiring));
+    case Method::kHash:
+      return make_hash_join(std::move(wiring));
+    case Method::kData:
+      return make_data_join(std::move(wiring));
+    case Method::kCall:
+      return make_call(std::move(wiring));
+    case Method::kRule:
+      return make_rule_join(std::move(wiring));
+    case Method::kRecursion:
+      return make_recursive_join(std::move(wiring));
+    case Method::kDistinct:
+      break;
+  }
+  return std::make_unique<Distinct>(std::move(wiring));
+}
+
+bool is_every_row(RowList rows, std::size_t count) {
+  if (rows.size() != count) return false;
+  Row difference = 0;
+  for (Row row = 0; row < rows.size(); ++row) difference |= rows[row] ^ row;
+  return difference == 0;
+}
+
+}  // namespace
+
+Status Operator::emit(const Batch& in, RowList parents, std::span<Vector> outputs) {
+  if (parents.empty()) return {};
+  Batch out{parents.size(), std::vector<VectorPtr>(in.columns.size())};
+  const bool unchanged = is_every_row(parents, in.rows);
+  for (const Var var : step().carried) {
+    out.columns[var] = unchanged ? in.columns[var] : share(in.columns[var]->gather(parents));
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    out.columns[step().outputs[i].var] = share(std::exchange(outputs[i], {}));
+  }
+  return pass_on(out);
+}
+
+Status Operator::pass_on(const Batch& out) const {
+  VARVE_TRY(budget().tick(out.rows));
+  return wiring_.next(out);
+}
+
+Pipeline::Pipeline(Runtime& runtime, const Plan& plan, Consumer sink) : first_(std::move(sink)) {
+  operators_.reserve(plan.steps.size());
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    operators_.push_back(make_operator({runtime, plan, *step, std::move(first_)}));
+    first_ = [target = operators_.back().get()](const Batch& in) { return target->push(in); };
+  }
+}
+
+void Pipeline::forget() {
+  for (const auto& target : operators_) target->forget();
+}
+
+Columns columns_of(const Batch& batch, std::span<const Var> vars) {
+  Columns columns{batch.rows};
+  columns.vectors.reserve(vars.size());
+  for (const Var var : vars) columns.vectors.push_back(batch.columns[var]);
+  return columns;
+}
+
+Batch batch_of(const Columns& columns, std::span<const Var> vars, const Body& body) {
+  Batch batch{columns.rows, std::vector<VectorPtr>(body.names.size())};
+  for (std::size_t i = 0; i < vars.size(); ++i) batch.columns[vars[i]] = columns.vectors[i];
+  return batch;
+}
+
+}  // namespace varve::query

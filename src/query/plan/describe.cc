@@ -1,0 +1,132 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "edn/text.h"
+#include "model/convert.h"
+#include "query/plan/plan.h"
+
+namespace varve::query {
+namespace {
+
+std::string names_of(const Body& body, const std::vector<Var>& vars) {
+  std::string text;
+  for (const Var var : vars) text.append(" ").append(body.names[var]);
+  return text;
+}
+
+std::string index_read(const Step& step) {
+  const Pattern& pattern = *step.clause->as<Pattern>();
+  if (pattern.impossible) return "nothing";
+  const VarSet known =
+      known_places(*step.clause, step.method == Method::kHash ? VarSet() : step.bound);
+  if (pattern.attribute == nullptr) {
+    return known[kE] ? "EAVT" : known[kA] ? "the attribute" : "every attribute";
+  }
+  const index::Range range =
+      range_for(pattern, *pattern.attribute, known[kE] ? std::optional(EntityId{}) : std::nullopt,
+                known[kV] ? std::optional(ValueView::ref({})) : std::nullopt);
+  if (range.order == index::Order::kAevt) return known[kE] ? "AEVT" : "all of AEVT";
+  if (range.order == index::Order::kVaet) return "VAET";
+  std::string text = "AVET";
+  if (known[kV]) return text;
+  if (const auto& low = pattern.low) text += (low->open ? " > " : " >= ") + excerpt(low->value);
+  if (const auto& high = pattern.high) {
+    const ValueView end = high->value;
+    const bool ends_prefix = end.type() == ValueType::kString && end.text().ends_with('\xff');
+    text += ends_prefix ? " with that prefix" : (high->open ? " < " : " <= ") + excerpt(end);
+  }
+  return text;
+}
+
+class Describer {
+ public:
+  std::string text;
+
+  void add_plan(const Plan& plan, const std::string& indent) {
+    for (const Step& step : plan.steps) {
+      const std::string what = step.clause == nullptr ? names_of(*plan.body, step.carried)
+                                                      : ": " + edn::excerpt(*step.clause->form);
+      text += fmt::format("{}{}{}  ~{:.0f} row{}\n", indent, action(step), what,
+                          std::ceil(step.rows), std::ceil(step.rows) == 1 ? "" : "s");
+    }
+  }
+
+  void add_results(const Program& program) {
+    std::string aggregates;
+    std::string pulls;
+    for (std::size_t i = 0; i < program.find.size(); ++i) {
+      if (program.find[i].aggregate != Aggregate::kNone)
+        aggregates += " " + program.header.columns[i];
+      if (program.find[i].pull) pulls += " " + edn::excerpt(*program.find[i].form);
+    }
+    std::string order;
+    for (const SortKey& key : program.order) {
+      order +=
+          " " + edn::excerpt(*program.find[key.column].form) + (key.descending ? " :desc" : "");
+    }
+    if (!aggregates.empty()) text += "aggregate" + aggregates + "\n";
+    if (!order.empty()) text += "sort" + order + "\n";
+    if (program.offset > 0) text += fmt::format("offset {}\n", program.offset);
+    if (program.limit != SIZE_MAX) text += fmt::format("limit {}\n", program.limit);
+    if (!pulls.empty()) text += "pull" + pulls + "\n";
+  }
+
+  // Describing one may bring up others.
+  void add_relations() {
+    for (std::size_t number = 1; number <= relations_.size(); ++number) {
+      const Relation& relation = *relations_[number - 1];
+      for (const Plan& plan : relation.plans) {
+        const std::string given = names_of(*plan.body, members(relation.given));
+        text += fmt::format("rule {}, given{}: {}\n", number, given.empty() ? " nothing" : given,
+                            edn::excerpt(*plan.body->form));
+        add_plan(plan, "  ");
+      }
+    }
+  }
+
+ private:
+  std::size_t number_of(const Relation* relation) {
+    if (std::ranges::count(relations_, relation) == 0) relations_.push_back(relation);
+    return std::ranges::find(relations_, relation) - relations_.begin() + 1;
+  }
+
+  std::string action(const Step& step) {
+    switch (step.method) {
+      case Method::kSeek:
+        return "read " + index_read(step);
+      case Method::kMerge:
+        return "merge with AEVT";
+      case Method::kHash:
+        return "hash join with " + index_read(step);
+      case Method::kData:
+        return "join with values";
+      case Method::kCall:
+        return step.outputs.empty() ? "filter" : "compute";
+      case Method::kRule:
+        return fmt::format("{} rule {}",
+                           step.clause->as<Invocation>()->negated ? "exclude" : "solve",
+                           number_of(step.relation));
+      case Method::kRecursion:
+        return fmt::format("recur into rule {}", number_of(step.relation));
+      case Method::kDistinct:
+        break;
+    }
+    return "distinct";
+  }
+
+  std::vector<const Relation*> relations_;
+};
+
+}  // namespace
+
+std::string describe(const Program& program, const Plan& plan) {
+  Describer describer;
+  describer.add_plan(plan, "");
+  describer.add_results(program);
+  describer.add_relations();
+  return std::move(describer.text);
+}
+
+}  // namespace varve::query

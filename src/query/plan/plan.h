@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "index/range.h"
+#include "query/syntax/program.h"
+
+// A plan is plain data that running never changes, so any number of pipelines may share one.
+namespace varve::query {
+
+enum class Method : std::uint8_t {
+  kSeek,       // a pattern: read one index range for each row
+  kMerge,      // a pattern: sort the rows by entity, and walk the attribute alongside
+  kHash,       // a pattern: read it once into a hash table
+  kData,       // join with rows that came with the query
+  kCall,       // a function or predicate
+  kRule,       // solve a rule for the rows' arguments, then join with its answers
+  kRecursion,  // join with the answers of a rule that is being solved, as they come
+  kDistinct,   // drop repeated rows
+};
+
+// A variable that a step binds, and the place of its term in the clause.
+struct Output {
+  std::size_t place = 0;
+  Var var = 0;
+};
+
+struct Relation;
+
+// A step without outputs only filters: it passes each row on at most once.
+struct Step {
+  Method method = Method::kDistinct;
+  const Clause* clause = nullptr;
+  const Relation* relation = nullptr;
+  VarSet bound;              // the columns that come in
+  std::vector<Var> carried;  // those that are still needed afterwards
+  std::vector<Output> outputs;
+  double rows = 0;  // the estimate of what goes out
+};
+
+struct Plan {
+  const Body* body = nullptr;
+  std::vector<Step> steps;
+  double rows = 0;
+  double cost = 0;  // roughly in nanoseconds
+};
+
+// A rule, planned for callers that give certain of its parameters.
+struct Relation {
+  const Rule* rule = nullptr;
+  VarSet given;
+  std::vector<Plan> plans;  // by body
+  double answers = 0;       // for one set of arguments
+  double cost = 0;          // likewise
+};
+
+// The places of the clause's terms that have values once `bound` do.
+VarSet known_places(const Clause& clause, const VarSet& bound);
+
+// The tightest range that holds a pattern's datoms of `attribute`, given what is known of them.
+// `v` is a stored value. The range points into it and into the pattern.
+index::Range range_for(const Pattern& pattern, const Attribute& attribute,
+                       std::optional<EntityId> e, std::optional<ValueView> v);
+
+std::string describe(const Program& program, const Plan& plan);
+
+}  // namespace varve::query

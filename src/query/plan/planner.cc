@@ -1,0 +1,236 @@
+#include "query/plan/planner.h"
+
+#include <algorithm>
+
+#include "query/plan/distinctness.h"
+
+namespace varve::query {
+namespace {
+
+// A rule is planned once, for about this many sets of arguments at a time.
+constexpr double kAssumedDemands = 32;
+constexpr double kMostRows = 1e30;
+
+double first_rows(const VarSet& bound) { return bound.any() ? kAssumedDemands : 1; }
+
+// Wide enough to try every order of up to six clauses.
+std::size_t beam_width(std::size_t clauses) {
+  return std::clamp<std::size_t>(8000 / (clauses * clauses + 1), 1, 20);
+}
+
+std::uint64_t signature_of(std::size_t clause) {
+  return hash_value(ValueView::integer(static_cast<std::int64_t>(clause)));
+}
+
+bool is_predicate(const Clause& clause) {
+  return clause.as<Call>() != nullptr && clause.terms.empty();
+}
+
+bool duplicates_matter(const Program& program) {
+  bool aggregates = false;
+  for (const FindElement& element : program.find) {
+    using enum Aggregate;
+    const Aggregate kind = element.aggregate;
+    if (kind == kNone) continue;
+    aggregates = true;
+    if (std::ranges::count(std::array{kMin, kMax, kCountDistinct, kDistinct, kLeast, kGreatest},
+                           kind) == 0) {
+      return true;
+    }
+  }
+  return !aggregates && (program.limit > 1 || program.offset > 0);
+}
+
+bool is_recursion(const Relation* within, const Clause& clause) {
+  return within != nullptr && within->rule->component == clause.as<Invocation>()->rule->component;
+}
+
+}  // namespace
+
+Result<Plan> Planner::plan_query() {
+  VARVE_TRY(readiness_.check(program_.where, {}, program_.wanted));
+  return plan_completely({program_.where,
+                          clauses_of(program_.where),
+                          {},
+                          program_.wanted,
+                          duplicates_matter(program_)});
+}
+
+Result<Plan> Planner::plan_guard(const Plan& plan, const Step& step) {
+  ClauseList later;
+  for (const Step& other : std::span(&step + 1, plan.steps.data() + plan.steps.size())) {
+    if (other.clause != nullptr && other.method != Method::kRecursion)
+      later.push_back(other.clause);
+  }
+  VarSet bound = step.bound;
+  VARVE_ASSIGN(ClauseList runnable, readiness_.take_runnable(later, bound));
+  return plan_completely({*plan.body, std::move(runnable), step.bound});
+}
+
+Result<Plan> Planner::plan_completely(const Task& task) {
+  VARVE_ASSIGN(Plan result, plan(task));
+  while (!postponed_.empty()) {
+    Relation& relation = *postponed_.back();
+    postponed_.pop_back();
+    VARVE_TRY(plan_relation(relation));
+  }
+  return result;
+}
+
+// Extends the most promising paths by a clause at a time, keeping one for each set of clauses.
+Result<Plan> Planner::plan(const Task& task) {
+  const std::size_t count = task.clauses.size();
+  const double rows = first_rows(task.bound);
+  std::vector<Path> paths(1);
+  paths[0].outlook = {task.bound, rows, std::vector<double>(task.body.names.size(), rows)};
+  paths[0].done.resize(count);
+  std::vector<Candidate> candidates;
+  for (std::size_t length = 0; length < count; ++length) {
+    candidates.clear();
+    for (const Path& path : paths) VARVE_TRY(add_candidates(task, path, candidates));
+    VARVE_TRY(budget_.tick(paths.size() * count));
+    std::ranges::stable_sort(candidates, {}, &Candidate::rank);
+    std::vector<Path> longer;
+    for (const Candidate& candidate : candidates) {
+      if (longer.size() == beam_width(count)) break;
+      if (std::ranges::count(longer, candidate.signature, &Path::signature) > 0) continue;
+      longer.push_back(extend(task, candidate));
+    }
+    VARVE_CHECK(!longer.empty());
+    paths = std::move(longer);
+  }
+  return make_steps(task, paths.front());
+}
+
+Status Planner::add_candidates(const Task& task, const Path& path, std::vector<Candidate>& out) {
+  const std::size_t first = out.size();
+  for (std::size_t i = 0; i < task.clauses.size(); ++i) {
+    const Clause& clause = *task.clauses[i];
+    if (path.done[i]) continue;
+    VARVE_ASSIGN(const bool ready, readiness_.can_run(clause, path.outlook.bound));
+    if (!ready) continue;
+    VARVE_ASSIGN(Estimate next, estimate(task, clause, path.outlook));
+    next.rows = std::min(next.rows, kMostRows);
+    // Waiting does a predicate no good, so it leaves no choice.
+    if (is_predicate(clause)) out.resize(first);
+    out.push_back(
+        {&path, i, next, path.signature + signature_of(i), path.cost + next.cost + next.rows});
+    if (is_predicate(clause)) break;
+  }
+  return {};
+}
+
+Result<Estimate> Planner::estimate(const Task& task, const Clause& clause, const Outlook& before) {
+  if (clause.as<Call>() != nullptr) return estimate_call(clause, before);
+  if (clause.as<Data>() != nullptr) return estimate_data(clause, before);
+  if (clause.as<Pattern>() != nullptr) {
+    if (!sizes_.contains(&clause)) {
+      VARVE_ASSIGN(sizes_[&clause], measure_pattern(clause));
+    }
+    return estimate_pattern(clause, sizes_[&clause], before);
+  }
+  if (is_recursion(task.within, clause)) return estimate_rule(clause, nullptr, before);
+  VARVE_ASSIGN(const Relation* relation, relation_for(task, clause, before.bound));
+  return estimate_rule(clause, relation, before);
+}
+
+Planner::Path Planner::extend(const Task& task, const Candidate& candidate) {
+  Path path = *candidate.from;
+  Outlook& outlook = path.outlook;
+  const Clause& clause = *task.clauses[candidate.clause];
+  path.done[candidate.clause] = true;
+  path.signature = candidate.signature;
+  path.cost += candidate.estimate.cost;
+  VarSet needed = task.wanted;
+  for (std::size_t i = 0; i < task.clauses.size(); ++i) {
+    if (!path.done[i]) needed |= task.clauses[i]->variables;
+  }
+  double rows = candidate.estimate.rows;
+  if ((clause.variables & needed & ~outlook.bound).none()) rows = std::min(rows, outlook.rows);
+  for (std::size_t place = 0; place < clause.terms.size(); ++place) {
+    const Term& term = clause.terms[place];
+    if (!term.is_variable() || outlook.bound[term.var]) continue;
+    double& domain = outlook.domains[term.var] = std::max(1.0, rows);
+    if (clause.as<Pattern>() != nullptr) domain = sizes_[&clause].domains[place];
+    if (const Data* data = clause.as<Data>()) domain = static_cast<double>(data->rows->size());
+  }
+  outlook.bound |= clause.variables;
+  double combinations = 1;
+  for (std::size_t var = 0; var < outlook.domains.size() && combinations < rows; ++var) {
+    if (outlook.bound[var] && needed[var]) combinations *= outlook.domains[var];
+  }
+  const bool shrinks = combinations < rows / 2;
+  if (shrinks) path.cost += rows * kHashCost;
+  outlook.rows = shrinks ? combinations : rows;
+  path.moves.push_back({candidate.clause, candidate.estimate.method, rows, outlook.rows});
+  return path;
+}
+
+Result<Plan> Planner::make_steps(const Task& task, const Path& path) {
+  const std::vector<Move>& moves = path.moves;
+  std::vector<VarSet> needed(moves.size() + 1, task.wanted);  // before each move
+  for (std::size_t i = moves.size(); i > 0; --i) {
+    needed[i - 1] = needed[i] | task.clauses[moves[i - 1].clause]->variables;
+  }
+  Plan plan{.body = &task.body, .rows = path.outlook.rows, .cost = path.cost};
+  plan.steps.reserve(moves.size() + 1);
+  Distinctness distinctness(task.bound);
+  VarSet live = task.bound & needed[0];
+  for (std::size_t i = 0; i < moves.size(); ++i) {
+    const Move& move = moves[i];
+    const Clause& clause = *task.clauses[move.clause];
+    Step step{move.method, &clause, nullptr, live, members(live & needed[i + 1]), {}, move.rows};
+    if (clause.as<Invocation>() != nullptr) {
+      VARVE_ASSIGN(step.relation, relation_for(task, clause, live));
+    }
+    for (std::size_t place = 0; place < clause.terms.size(); ++place) {
+      const Term& term = clause.terms[place];
+      if (term.is_in(needed[i + 1] & ~live)) step.outputs.push_back({place, term.var});
+    }
+    distinctness.add(clause, step.outputs.empty() ? VarSet() : clause.variables & ~live);
+    live = (live | clause.variables) & needed[i + 1];
+    plan.steps.push_back(std::move(step));
+    // Duplicates go where they are many, and before a step that would multiply them.
+    const bool pays = i + 1 == moves.size()
+                          ? task.distinct
+                          : move.shrunk < move.rows || moves[i + 1].rows >= 2 * move.rows;
+    if (pays && !distinctness.holds_for(live)) {
+      plan.steps.push_back({.bound = live, .carried = members(live), .rows = move.shrunk});
+      distinctness.restore(live);
+    }
+  }
+  VARVE_TRY(charge_.add(plan.steps.capacity() * sizeof(Step)));
+  return plan;
+}
+
+Result<const Relation*> Planner::relation_for(const Task& task, const Clause& clause,
+                                              const VarSet& bound) {
+  const Rule* rule = clause.as<Invocation>()->rule;
+  // A rule that is being solved in full has every answer that it could ask itself for.
+  if (task.within != nullptr && task.within->rule == rule && task.within->given.none())
+    return task.within;
+  const VarSet given = known_places(clause, bound);
+  Relation& relation = relations_.try_emplace({rule, given}, Relation{rule, given}).first->second;
+  if (is_recursion(task.within, clause)) {
+    postponed_.push_back(&relation);
+  } else {
+    VARVE_TRY(plan_relation(relation));
+  }
+  return &relation;
+}
+
+Status Planner::plan_relation(Relation& relation) {
+  if (!relation.plans.empty()) return {};
+  const Rule& rule = *relation.rule;
+  for (const Body& body : rule.bodies) {
+    VARVE_ASSIGN(Plan planned, plan({body, clauses_of(body), relation.given,
+                                     first_variables(rule.arity), false, &relation}));
+    const double answers = planned.rows / first_rows(relation.given);
+    relation.answers += answers;
+    relation.cost += planned.cost / first_rows(relation.given) + 2 * answers * kHashCost;
+    relation.plans.push_back(std::move(planned));
+  }
+  return {};
+}
+
+}  // namespace varve::query

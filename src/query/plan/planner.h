@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "query/plan/estimate.h"
+#include "query/plan/plan.h"
+#include "query/plan/readiness.h"
+
+namespace varve::query {
+
+// Orders clauses by estimated cost. It owns the relations that its plans point to.
+class Planner {
+ public:
+  Planner(const Program& program, Budget& budget)
+      : program_(program), budget_(budget), readiness_(budget), charge_(budget) {}
+
+  Result<Plan> plan_query();
+
+  // Whatever follows `step` in `plan` and can run without it, for rows on which the step failed.
+  // If that drops them, the failure is no error: another order would never have met it.
+  Result<Plan> plan_guard(const Plan& plan, const Step& step);
+
+ private:
+  struct Task {
+    const Body& body;
+    ClauseList clauses;
+    VarSet bound;
+    VarSet wanted;
+    bool distinct = false;  // the rows must not repeat
+    const Relation* within = nullptr;
+  };
+  struct Move {
+    std::size_t clause = 0;
+    Method method = Method::kCall;
+    double rows = 0;
+    double shrunk = 0;  // the rows left if duplicates are dropped afterwards, where that pays
+  };
+  // Some of the clauses, in an order.
+  struct Path {
+    Outlook outlook;
+    double cost = 0;
+    std::vector<Move> moves;
+    std::vector<bool> done;
+    std::uint64_t signature = 0;  // of `done`
+  };
+  struct Candidate {
+    const Path* from;
+    std::size_t clause;
+    Estimate estimate;
+    std::uint64_t signature;
+    double rank;
+  };
+
+  Result<Plan> plan(const Task& task);
+  Status add_candidates(const Task& task, const Path& path, std::vector<Candidate>& out);
+  Result<Estimate> estimate(const Task& task, const Clause& clause, const Outlook& before);
+  Path extend(const Task& task, const Candidate& candidate);
+  Result<Plan> make_steps(const Task& task, const Path& path);
+  Result<const Relation*> relation_for(const Task& task, const Clause& clause, const VarSet& bound);
+  Status plan_relation(Relation& relation);
+  Result<Plan> plan_completely(const Task& task);
+
+  const Program& program_;
+  Budget& budget_;
+  Readiness readiness_;
+  Charge charge_;
+  std::map<const Clause*, PatternSizes> sizes_;
+  std::map<Adornment, Relation> relations_;
+  std::vector<Relation*> postponed_;  // met in recursion, and not planned yet
+};
+
+}  // namespace varve::query
