@@ -7,6 +7,7 @@ namespace varve {
 namespace {
 
 spdlog::level::level_enum to_level(Severity severity) {
+  if (severity == Severity::kNone) return spdlog::level::off;
   if (severity == Severity::kInfo) return spdlog::level::info;
   return severity == Severity::kWarning ? spdlog::level::warn : spdlog::level::err;
 }

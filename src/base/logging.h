@@ -5,7 +5,8 @@
 
 namespace varve {
 
-enum class Severity : std::uint8_t { kInfo, kWarning, kError };
+// kNone is only for set_log_level, and drops every line.
+enum class Severity : std::uint8_t { kInfo, kWarning, kError, kNone };
 
 // Writes one line to standard error. Threads: any.
 void report(Severity severity, std::string_view message);

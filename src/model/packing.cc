@@ -123,7 +123,8 @@ Integers group_rows(const Datoms& datoms, std::vector<Group>& groups) {
       return at < groups.size() && groups[at].a == a && groups[at].type == type;
     };
     // Mostly a row continues its attribute, or has the one that followed last time.
-    if (!fits(place) && !fits(++place)) {
+    if (!fits(place)) ++place;
+    if (!fits(place)) {
       place = places.try_emplace({a, type}, groups.size()).first->second;
       if (place == groups.size()) groups.push_back({a, type});
     }

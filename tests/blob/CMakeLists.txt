@@ -1,0 +1,1 @@
+varve_test(blob varve_blob)

@@ -1,0 +1,1 @@
+varve_test(engine varve_engine test_disk)

@@ -1,0 +1,1 @@
+varve_test(index varve_index)

@@ -1,0 +1,1 @@
+varve_test(log varve_log)

@@ -1,0 +1,1 @@
+varve_test(storage varve_storage varve_tx)
