@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "edn/form.h"
 #include "model/datom.h"
+#include "model/row_batch.h"
 #include "tx/prepare.h"
 
 namespace varve::engine {
@@ -21,6 +22,9 @@ struct Write {
   std::string key;
   // Refuse with Code::kCancelled if the write before it in the same call was refused.
   bool needs_previous = false;
+  // In place of forms and key. Rows that change nothing commit nothing: the receipt then has the
+  // basis for its t, and no datoms.
+  std::optional<RowBatch> rows;
 };
 
 struct Receipt {

@@ -28,6 +28,11 @@ inline constexpr AttrId kNoHistory{45};
 inline constexpr AttrId kTupleAttrs{46};  // a tuple of the member attributes' idents
 inline constexpr AttrId kTxInstant{50};
 inline constexpr AttrId kDoc{62};
+inline constexpr AttrId kKey{70};
+inline constexpr AttrId kSqlType{71};
+inline constexpr AttrId kRefersTo{72};  // the ident of the key of the table referred to
+inline constexpr AttrId kRequired{73};
+inline constexpr AttrId kOnDelete{74};
 inline constexpr AttrId kRetired{81};
 }  // namespace builtin
 
@@ -37,10 +42,14 @@ constexpr bool is_hidden(AttrId a) { return raw(a) >= 20 && raw(a) < 40; }
 // Whether a datom of this attribute changes the Schema.
 constexpr bool defines_schema(AttrId a) {
   return a == builtin::kIdent || a == builtin::kRetired ||
-         (a >= builtin::kValueType && a <= builtin::kTupleAttrs);
+         (a >= builtin::kValueType && a <= builtin::kTupleAttrs) ||
+         (a >= builtin::kKey && a <= builtin::kOnDelete);
 }
 
 enum class Uniqueness : std::uint8_t { kNone = 0, kIdentity = 1, kValue = 2 };
+
+// What happens to a row when the row that it refers to is deleted.
+enum class OnDelete : std::uint8_t { kRestrict, kCascade, kNullify };
 
 struct Attribute {
   AttrId id{};
@@ -53,6 +62,13 @@ struct Attribute {
   bool no_history = false;
   bool retired = false;             // readable and retractable, but takes no new facts
   std::vector<AttrId> tuple_attrs;  // the members, if this is a composite tuple
+
+  // As a table's column.
+  bool key = false;                 // it identifies the rows of its namespace
+  bool required = false;            // every row has a value
+  std::string sql_type;             // refines the type, as "date" does; may be empty
+  std::optional<AttrId> refers_to;  // the key that every value of this ref has
+  OnDelete on_delete = OnDelete::kRestrict;
 
   // Whether AVET holds it.
   [[nodiscard]] bool indexed() const { return index || unique != Uniqueness::kNone; }

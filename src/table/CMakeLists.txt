@@ -1,0 +1,1 @@
+varve_library(table varve_db)

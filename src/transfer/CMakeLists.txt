@@ -1,0 +1,1 @@
+varve_library(transfer varve_table varve_engine)
