@@ -4,5 +4,11 @@ pkg_check_modules(VARVE_TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 
 varve_library(cli varve_service varve_grpc)
 target_link_libraries(varve_cli PRIVATE CLI11::CLI11 PkgConfig::VARVE_EDIT PkgConfig::VARVE_TOML)
-set_source_files_properties(program.cc PROPERTIES
-  COMPILE_OPTIONS -Os COMPILE_DEFINITIONS VARVE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(varve_cli PRIVATE VARVE_VERSION="${PROJECT_VERSION}")
+
+add_executable(varve main.cc)
+set_target_properties(varve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Nothing refers to a command but its own registration.
+target_link_libraries(varve PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,varve_cli>" varve_allocator)
+varve_warnings(varve)
+install(TARGETS varve)

@@ -24,6 +24,14 @@ edn::Form tempids_cell(const tx::Tempids& tempids, Format format) {
   return tempids.empty() ? edn::Form() : edn::Form::string(edn::excerpt(map));
 }
 
+std::unexpected<Error> with_fate_unknown(Error error, const std::string& key) {
+  if (error.remedy.empty()) {
+    error.remedy = key.empty() ? "more may have committed than was shown, so see `varve log`"
+                               : "run this again, and the key will skip what has committed";
+  }
+  return std::unexpected(std::move(error));
+}
+
 }  // namespace
 
 Loader::Loader(const Session& session, Target target)
@@ -50,10 +58,11 @@ Status Loader::add(service::Source forms) {
 Status Loader::flush() {
   if (batch_.empty()) return {};
   batch_bytes_ = 0;
-  VARVE_ASSIGN(const auto outcomes, session_.service.transact(std::exchange(batch_, {})));
+  auto outcomes = session_.service.transact(std::exchange(batch_, {}));
+  if (!outcomes) return with_fate_unknown(std::move(outcomes).error(), target_.key);
   Status printed;
   Status refusal;
-  for (const Result<service::Commit>& outcome : outcomes) {
+  for (const Result<service::Commit>& outcome : *outcomes) {
     if (!outcome) {
       refusal = std::unexpected(outcome.error());
       break;

@@ -36,6 +36,10 @@ Result<service::Source> read_schema_file(const std::string& path, const Limits& 
   VARVE_ASSIGN(
       const edn::Form schema,
       in_file(is_toml(path, text) ? read_toml_schema(text) : read_edn_schema(text, limits), label));
+  if (schema.items().empty() && !text.contains('[')) {
+    return fail(Code::kInvalid, "it declares no attributes", label,
+                "leave out --schema to begin with none");
+  }
   // Only here do the forms know their lines. A server checks them again, by its own limits.
   const auto checked = in_file(tx::genesis(schema, limits), label);
   if (!checked && checked.error().code != Code::kLimit) return std::unexpected(checked.error());
