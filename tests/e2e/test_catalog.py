@@ -2,7 +2,7 @@
 
 import pytest
 from harness.client import Client, Database, field, refused
-from harness.server import eventually
+from harness.server import PATIENCE, eventually
 from harness.shop import SCHEMA, SKUS, STOCKS, item, items
 
 
@@ -45,8 +45,8 @@ def test_a_bad_schema_or_a_storage_key_creates_nothing(client):
     "method", ["GetStorageInfo", "KeyStatus", "RotateStorageKey", "RewrapKeys", "AlterSchema"]
 )
 def test_newer_methods_are_unimplemented(client, method):
-    with refused("UNIMPLEMENTED"):
-        client.channel.unary_unary(f"/corium.v1.Catalog/{method}")(b"")
+    with refused("UNIMPLEMENTED", method):
+        client.channel.unary_unary(f"/corium.v1.Catalog/{method}")(b"", timeout=PATIENCE)
 
 
 def test_a_name_used_again_is_a_new_database(server, shop):

@@ -32,6 +32,14 @@ constexpr std::size_t kWindowBytes = 4 * kMiB;
 // A call that finds no acceptor ready takes a slower path through gRPC.
 constexpr int kPromptAcceptors = 64;
 
+struct UnknownCall {
+  explicit UnknownCall(Traffic& traffic) : ticket(traffic) {}
+
+  Traffic::Ticket ticket;
+  grpc::GenericServerContext context;
+  grpc::GenericServerAsyncReaderWriter stream{&context};
+};
+
 }  // namespace
 
 // What every kind of call begins with. Pending operations and running handlers own the call.
@@ -423,6 +431,7 @@ void Dispatcher::accept_on(Loop& loop) {
     const bool prompt = std::holds_alternative<Prompt>(methods_[method].handler);
     for (int i = 0; i < (prompt ? kPromptAcceptors : 1); ++i) accept(method, loop);
   }
+  accept_unknown(loop);
 }
 
 void Dispatcher::accept(int method, Loop& loop) {
@@ -434,6 +443,19 @@ void Dispatcher::accept(int method, Loop& loop) {
   } else {
     std::make_shared<PipelinedCall>(*this, method, loop)->await();
   }
+}
+
+void Dispatcher::accept_unknown(Loop& loop) {
+  const auto call = std::make_shared<UnknownCall>(traffic_);
+  const auto refuse = [this, &loop, call](bool arrived) {
+    if (!arrived) return;
+    accept_unknown(loop);
+    const Error error{Code::kUnsupported, "Varve has no method " + call->context.method()};
+    call->stream.Finish({grpc::UNIMPLEMENTED, fit_for_wire(error).message()},
+                        then([call](bool) {}));
+  };
+  unknown_methods_.RequestCall(&call->context, &call->stream, loop.queue(), loop.queue(),
+                               then(refuse));
 }
 
 }  // namespace varve::net

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/impl/service_type.h>
 
 #include "net/grpc/loop.h"
@@ -18,6 +19,8 @@ class Dispatcher final : public grpc::Service {
 
   // Accepts calls of every method on `loop`, until the server shuts down.
   void accept_on(Loop& loop);
+  // Takes the calls of every other method. Register it too.
+  grpc::AsyncGenericService& unknown_methods() { return unknown_methods_; }
   Traffic& traffic() { return traffic_; }
 
  private:
@@ -28,9 +31,11 @@ class Dispatcher final : public grpc::Service {
   class PipelinedCall;
 
   void accept(int method, Loop& loop);
+  void accept_unknown(Loop& loop);
 
   const Methods methods_;
   const Millis max_stall_;
+  grpc::AsyncGenericService unknown_methods_;
   Traffic traffic_;
   Workers requests_;
   Workers feeds_;

@@ -75,6 +75,7 @@ class Transport final : public GrpcServer {
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     set_bounds(builder, options);
     builder.RegisterService(&dispatcher_);
+    builder.RegisterAsyncGenericService(&dispatcher_.unknown_methods());
     const unsigned loops = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 8U);
     for (unsigned i = 0; i < loops; ++i) {
       loops_.push_back(std::make_unique<Loop>(builder.AddCompletionQueue()));
