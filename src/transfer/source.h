@@ -19,10 +19,14 @@ struct SourceColumn {
   std::string sql_type;              // "date", "jsonb"; may be empty
   bool many = false;                 // its cells are tuples of `type`
   bool has_gaps = true;              // false if it is known that no cell is nil
-  // What another database declares.
-  bool required = false;
-  bool unique = false;
-  std::string refers_to;  // a table's name
+  std::size_t longest = SIZE_MAX;    // no cell's text() has more bytes
+  bool required = false;             // as another database declares
+};
+
+// A foreign key that another database declares.
+struct SourceReference {
+  std::vector<std::size_t> columns;  // in the order of the key referred to
+  std::string table;
   OnDelete on_delete = OnDelete::kRestrict;
 };
 
@@ -30,6 +34,8 @@ struct SourceTable {
   std::string name;
   std::vector<SourceColumn> columns;
   std::vector<std::size_t> key;  // places in `columns`; empty unless it is declared
+  std::vector<std::vector<std::size_t>> uniques;
+  std::vector<SourceReference> references;
   std::uint64_t rows = 0;
   std::vector<std::string> notes;  // for the user: what was inferred, or could not be carried over
 };
