@@ -1,2 +1,3 @@
 pkg_check_modules(VARVE_GRPC REQUIRED IMPORTED_TARGET grpc++)
-varve_library(grpc varve_service varve_wire PkgConfig::VARVE_GRPC absl::synchronization)
+varve_library(grpc varve_service varve_wire)
+target_link_libraries(varve_grpc PRIVATE PkgConfig::VARVE_GRPC absl::synchronization)
