@@ -1,6 +1,7 @@
 #include "model/schema.h"
 
 #include <algorithm>
+#include <array>
 
 #include "model/tuple.h"
 
@@ -8,6 +9,7 @@ namespace varve {
 namespace {
 
 constexpr std::string_view kTypePrefix = "db.type/";
+constexpr std::array<std::string_view, 3> kOnDeleteNames = {"restrict", "cascade", "nullify"};
 
 std::vector<Attribute> built_in_attributes() {
   using enum ValueType;
@@ -23,11 +25,24 @@ std::vector<Attribute> built_in_attributes() {
       {.id = kTupleAttrs, .ident = "db/tupleAttrs", .type = kTuple},
       {.id = kTxInstant, .ident = "db/txInstant", .type = kInstant, .index = true},
       {.id = kDoc, .ident = "db/doc", .type = kString},
+      {.id = kKey, .ident = "varve/key", .type = kBoolean},
+      {.id = kSqlType, .ident = "varve/sqlType", .type = kString},
+      {.id = kRefersTo, .ident = "varve/refersTo", .type = kKeyword},
+      {.id = kRequired, .ident = "varve/required", .type = kBoolean},
+      {.id = kOnDelete, .ident = "varve/onDelete", .type = kKeyword},
       {.id = kRetired, .ident = "db/retired", .type = kBoolean},
   };
 }
 
 }  // namespace
+
+std::string_view on_delete_name(OnDelete action) { return kOnDeleteNames[raw(action)]; }
+
+std::optional<OnDelete> on_delete_named(std::string_view name) {
+  const auto* const found = std::ranges::find(kOnDeleteNames, name);
+  if (found == kOnDeleteNames.end()) return std::nullopt;
+  return static_cast<OnDelete>(found - kOnDeleteNames.begin());
+}
 
 std::size_t Schema::TextHash::operator()(std::string_view text) const {
   return hash_value(ValueView::keyword(text));
@@ -46,6 +61,7 @@ void Schema::apply(const Datoms& datoms) {
   for (std::size_t row = 0; row < datoms.size(); ++row) {
     if (!defines_schema(datoms.a[row]) || !in_partition(datoms.e[row], Partition::kSchema))
       continue;
+    last_change_ = t_of(datoms.stamp[row]);
     next_id_ = std::max(next_id_, raw(datoms.e[row]) + 1);
     if (datoms.a[row] == builtin::kValueType && is_added(datoms.stamp[row])) define(datoms.e[row]);
   }
@@ -59,6 +75,8 @@ void Schema::apply(const Datoms& datoms) {
       }
     }
   }
+  choose_keys(datoms);
+  link_tables();
 }
 
 const Attribute* Schema::attribute(std::string_view ident) const {
@@ -77,6 +95,20 @@ std::optional<EntityId> Schema::entity(std::string_view ident) const {
 std::string_view Schema::ident(EntityId e) const {
   const auto found = idents_.find(e);
   return found == idents_.end() ? std::string_view() : found->second;
+}
+
+const Attribute* Schema::key_of(std::string_view table) const {
+  const auto found = keys_.find(table);
+  return found == keys_.end() ? nullptr : attribute(found->second);
+}
+
+bool Schema::can_be_key(const Attribute& attribute) const {
+  const std::string_view table = namespace_of(attribute.ident);
+  const auto in_table = [&](AttrId part) {
+    return namespace_of(this->attribute(part)->ident) == table;
+  };
+  return attribute.unique == Uniqueness::kIdentity && !attribute.many && !table.empty() &&
+         table != "db" && std::ranges::all_of(attribute.tuple_attrs, in_table);
 }
 
 bool Schema::in_avet(AttrId a) const {
@@ -139,9 +171,62 @@ void Schema::apply_property(const Datom& datom) {
     case raw(builtin::kRetired):
       attribute.retired = set;
       break;
-    default:
+    case raw(builtin::kTupleAttrs):
       attribute.tuple_attrs = datom.added ? members(datom.v) : std::vector<AttrId>();
+      break;
+    case raw(builtin::kSqlType):
+      attribute.sql_type = name;
+      break;
+    case raw(builtin::kRefersTo): {
+      const Attribute* target = this->attribute(name);
+      attribute.refers_to = target != nullptr ? std::optional(target->id) : std::nullopt;
+      break;
+    }
+    case raw(builtin::kRequired):
+      attribute.required = set;
+      break;
+    case raw(builtin::kOnDelete):
+      attribute.on_delete = on_delete_named(name).value_or(OnDelete::kRestrict);
+      break;
+    default:  // :varve/key, which choose_keys() reads
+      break;
   }
+}
+
+void Schema::choose_keys(const Datoms& datoms) {
+  const auto offer = [&](Attribute& candidate) {
+    if (candidate.key || !can_be_key(candidate)) return;
+    candidate.key = keys_.emplace(namespace_of(candidate.ident), candidate.id).second;
+    if (candidate.key) candidate.key_since = last_change_;
+  };
+  for (std::size_t row = 0; row < datoms.size(); ++row) {
+    const Datom datom = datoms[row];
+    const bool marks = datom.a == builtin::kKey && datom.added && datom.v.word() != 0;
+    if (marks && attribute(datom.e) != nullptr) offer(define(datom.e));
+  }
+  std::ranges::for_each(attributes_, offer);
+}
+
+void Schema::link_tables() {
+  for (Attribute& column : attributes_) {
+    const Attribute* key = key_of(namespace_of(column.ident));
+    column.row_key = key != nullptr ? std::optional(key->id) : std::nullopt;
+    column.required_columns.clear();
+    column.referrers.clear();
+  }
+  for (const Attribute& column : attributes_) {
+    if (column.required && column.row_key && !column.key) {
+      define(entity_of(*column.row_key)).required_columns.push_back(column.id);
+    }
+    if (column.refers_to) define(entity_of(*column.refers_to)).referrers.push_back(column.id);
+  }
+  for (Attribute& column : attributes_) {
+    const Attribute& key = column.row_key ? *attribute(*column.row_key) : column;
+    const bool in_key = column.key || std::ranges::count(key.tuple_attrs, column.id) != 0;
+    column.constrained = column.refers_to || (column.required && !column.key) ||
+                         (in_key && !(key.required_columns.empty() && key.referrers.empty()));
+  }
+  has_constraints_ = std::ranges::any_of(attributes_, &Attribute::constrained);
 }
 
 std::vector<AttrId> Schema::members(ValueView tuple) const {

@@ -51,6 +51,10 @@ enum class Uniqueness : std::uint8_t { kNone = 0, kIdentity = 1, kValue = 2 };
 // What happens to a row when the row that it refers to is deleted.
 enum class OnDelete : std::uint8_t { kRestrict, kCascade, kNullify };
 
+// "restrict", "cascade" or "nullify": the keyword that :varve/onDelete holds.
+std::string_view on_delete_name(OnDelete action);
+std::optional<OnDelete> on_delete_named(std::string_view name);
+
 struct Attribute {
   AttrId id{};
   std::string ident;  // "ns/name"
@@ -70,9 +74,26 @@ struct Attribute {
   std::optional<AttrId> refers_to;  // the key that every value of this ref has
   OnDelete on_delete = OnDelete::kRestrict;
 
+  // What follows from the schema as a whole.
+  std::optional<AttrId> row_key;         // the key of its namespace, if that is a table
+  bool constrained = false;              // a change to it may break or set off a constraint
+  T key_since = 0;                       // of a key: the transaction that made it one
+  std::vector<AttrId> required_columns;  // of a key: those of its table
+  std::vector<AttrId> referrers;         // of a key: the attributes that refer to it
+
   // Whether AVET holds it.
   [[nodiscard]] bool indexed() const { return index || unique != Uniqueness::kNone; }
+  // Of a key: the columns that make it up.
+  [[nodiscard]] std::span<const AttrId> key_parts() const {
+    return tuple_attrs.empty() ? std::span(&id, 1) : std::span(tuple_attrs);
+  }
 };
+
+// "ns" of "ns/name"; empty if there is none.
+constexpr std::string_view namespace_of(std::string_view ident) {
+  const std::size_t slash = ident.find('/');
+  return slash == std::string_view::npos ? std::string_view() : ident.substr(0, slash);
+}
 
 // Attributes and idents, folded from their datoms. Hidden attributes are not in it.
 class Schema {
@@ -101,6 +122,16 @@ class Schema {
   [[nodiscard]] std::string_view ident(EntityId e) const;
   [[nodiscard]] const std::map<EntityId, std::string>& idents() const { return idents_; }
 
+  // The key of a namespace; null unless that is a table. It is the attribute marked :varve/key,
+  // else the first that could be one, and once chosen it stays.
+  [[nodiscard]] const Attribute* key_of(std::string_view table) const;
+  // An identity of cardinality one, in a user's namespace together with any members that it has.
+  [[nodiscard]] bool can_be_key(const Attribute& attribute) const;
+  // Whether any attribute is constrained.
+  [[nodiscard]] bool has_constraints() const { return has_constraints_; }
+
+  // The last transaction that changed it.
+  [[nodiscard]] T last_change() const { return last_change_; }
   // The first unused id of the schema partition.
   [[nodiscard]] std::uint64_t next_id() const { return next_id_; }
 
@@ -117,12 +148,17 @@ class Schema {
   void apply_ident(const Datom& datom);
   void apply_property(const Datom& datom);
   [[nodiscard]] std::vector<AttrId> members(ValueView tuple) const;
+  void choose_keys(const Datoms& datoms);
+  void link_tables();
 
   std::vector<Attribute> attributes_;
   std::vector<std::uint32_t> slots_;  // by id: the place in attributes_ plus one, or zero
   std::map<EntityId, std::string> idents_;
   std::unordered_map<std::string, EntityId, TextHash, std::equal_to<>> entities_;
+  std::map<std::string, AttrId, std::less<>> keys_;  // by table
   std::uint64_t next_id_ = kFirstUserAttribute;
+  T last_change_ = 0;
+  bool has_constraints_ = false;
 };
 
 }  // namespace varve

@@ -31,6 +31,9 @@ std::optional<std::string_view> expected_instead(AttrId a, ValueView v) {
   if (a == builtin::kUnique && v.text() != "db.unique/identity" && v.text() != "db.unique/value") {
     return ":db.unique/identity or :db.unique/value";
   }
+  if (a == builtin::kOnDelete && !on_delete_named(v.text())) {
+    return ":restrict, :cascade or :nullify";
+  }
   if (a == builtin::kIdent && is_reserved(v.text())) return "a namespace other than db or varve";
   return {};
 }
@@ -73,6 +76,20 @@ Schema fold(const Draft& draft) {
   return after;
 }
 
+// Whether showing a value of `column` comes round to showing `column` again.
+bool shows_itself(const Schema& schema, const Attribute& column) {
+  std::vector<AttrId> reached = {column.id};
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    const std::optional<AttrId> key = schema.attribute(reached[next])->refers_to;
+    if (!key) continue;
+    for (const AttrId part : schema.attribute(*key)->key_parts()) {
+      if (part == column.id) return true;
+      if (std::ranges::count(reached, part) == 0) reached.push_back(part);
+    }
+  }
+  return false;
+}
+
 // Judges one changed property of one entity.
 class PropertyCheck {
  public:
@@ -90,6 +107,10 @@ class PropertyCheck {
   [[nodiscard]] Status check_type() const;
   [[nodiscard]] Status check_cardinality() const;
   [[nodiscard]] Status check_composite() const;
+  [[nodiscard]] Status check_key_stays() const;
+  [[nodiscard]] Status check_key_mark() const;
+  [[nodiscard]] Status check_constraints() const;
+  [[nodiscard]] Status check_reference() const;
 
   [[nodiscard]] bool added() const { return change_.action == Action::kAdd; }
   [[nodiscard]] std::unexpected<Error> refuse(std::string_view reason,
@@ -122,8 +143,11 @@ Status PropertyCheck::run() const {
     return refuse("only a ref can be a component");
   }
   if (change_.a == builtin::kValueType) return check_type();
-  if (change_.a == builtin::kCardinality) return check_cardinality();
-  return change_.a == builtin::kTupleAttrs ? check_composite() : Status();
+  if (change_.a == builtin::kTupleAttrs) return check_composite();
+  if (change_.a == builtin::kKey) return check_key_mark();
+  if (change_.a == builtin::kCardinality) VARVE_TRY(check_cardinality());
+  VARVE_TRY(check_key_stays());
+  return check_constraints();
 }
 
 Status PropertyCheck::check_plain_entity() const {
@@ -176,6 +200,60 @@ Status PropertyCheck::check_composite() const {
     }
   }
   return {};
+}
+
+Status PropertyCheck::check_key_stays() const {
+  if (before_ == nullptr || !before_->row_key) return {};
+  const Attribute& key = draft_.attribute(*before_->row_key);
+  const std::string_view table = namespace_of(key.ident);
+  const bool moves = change_.a == builtin::kIdent && namespace_of(after_->ident) != table;
+  const bool stops_identifying =
+      (change_.a == builtin::kUnique && after_->unique != Uniqueness::kIdentity) ||
+      (change_.a == builtin::kCardinality && after_->many);
+  const bool is_member = std::ranges::count(key.tuple_attrs, before_->id) != 0;
+  if (before_->key ? !moves && !stops_identifying : !moves || !is_member) return {};
+  return refuse(fmt::format("it is {}the key of table {}, which never changes",
+                            is_member ? "part of " : "", table),
+                "copy the rows to a table of another name");
+}
+
+Status PropertyCheck::check_key_mark() const {
+  const bool marked = added() && change_.v == ValueView::boolean(true);
+  if (marked == after_->key || (!added() && change_.v == ValueView::boolean(false))) return {};
+  if (marked && !schema_.can_be_key(*after_)) {
+    return refuse(
+        "a key has a namespace, which any members share, :db.unique/identity and cardinality one");
+  }
+  const std::string_view table = namespace_of(after_->ident);
+  const Attribute* key = schema_.key_of(table);
+  return refuse(fmt::format("the key of table {} is :{}, and never changes", table,
+                            (key != nullptr ? key : after_)->ident),
+                "mark a table's key when you install its first identity attribute");
+}
+
+Status PropertyCheck::check_constraints() const {
+  if (change_.a == builtin::kRefersTo || change_.a == builtin::kOnDelete) return check_reference();
+  const bool matters = change_.a == builtin::kRequired || change_.a == builtin::kIdent;
+  if (!matters || !after_->required || after_->row_key) return {};
+  return refuse("only a table's column can be required",
+                "give the namespace an attribute with :db.unique/identity");
+}
+
+Status PropertyCheck::check_reference() const {
+  if (change_.a == builtin::kRefersTo && added()) {
+    if (after_->type != ValueType::kRef) return refuse("only a ref can refer to a table");
+    const Attribute* target = schema_.attribute(change_.v.view().text());
+    if (target == nullptr) return refuse("there is no such attribute");
+    if (!target->key) {
+      return refuse("that is not the key of a table",
+                    target->row_key
+                        ? fmt::format("use :{}", schema_.attribute(*target->row_key)->ident)
+                        : "give its namespace an attribute with :db.unique/identity");
+    }
+    if (shows_itself(schema_, *after_)) return refuse("a key would be made of itself");
+  }
+  if (after_->refers_to || after_->on_delete == OnDelete::kRestrict) return {};
+  return refuse(":varve/onDelete needs :varve/refersTo");
 }
 
 }  // namespace
