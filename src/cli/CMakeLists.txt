@@ -2,8 +2,9 @@ find_package(CLI11 CONFIG REQUIRED)
 pkg_check_modules(VARVE_EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(VARVE_TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 
-varve_library(cli varve_service varve_grpc)
-target_link_libraries(varve_cli PRIVATE CLI11::CLI11 PkgConfig::VARVE_EDIT PkgConfig::VARVE_TOML)
+varve_library(cli varve_service)
+target_link_libraries(varve_cli PRIVATE
+  varve_grpc CLI11::CLI11 PkgConfig::VARVE_EDIT PkgConfig::VARVE_TOML)
 target_compile_definitions(varve_cli PRIVATE VARVE_VERSION="${PROJECT_VERSION}")
 
 add_executable(varve main.cc)
