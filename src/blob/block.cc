@@ -91,21 +91,32 @@ void append_block(std::string& blob, std::string_view name, std::string_view con
   put_big_endian(blob, checksum(std::string_view(blob).substr(offset), name, offset));
 }
 
-Result<std::string> open_block(std::string_view block, std::string_view name,
-                               std::uint64_t offset) {
-  ByteReader in(block);
-  if (in.big_endian<std::uint32_t>() != block.size() ||
+void append_copy(std::string& blob, std::string_view name, std::string_view block) {
+  const std::size_t offset = blob.size();
+  block.remove_suffix(kChecksumBytes);
+  blob.append(block);
+  put_big_endian(blob, checksum(block, name, offset));
+}
+
+Status check_block(std::string_view block, std::string_view name, std::uint64_t offset) {
+  if (ByteReader(block).big_endian<std::uint32_t>() != block.size() ||
       block.size() < kHeaderBytes + kChecksumBytes) {
     return bad_block(offset, "is cut short or has a wrong length");
   }
+  const std::size_t covered = block.size() - kChecksumBytes;
+  const auto stored = ByteReader(block.substr(covered)).big_endian<std::uint64_t>();
+  if (stored == checksum(block.substr(0, covered), name, offset)) return {};
+  return bad_block(offset, "fails its checksum");
+}
+
+Result<std::string> open_block(std::string_view block, std::string_view name,
+                               std::uint64_t offset) {
+  VARVE_TRY(check_block(block, name, offset));
+  ByteReader in(block.substr(sizeof(std::uint32_t)));
   const std::uint8_t version = in.byte();
   const auto compression = static_cast<Compression>(in.byte());
   const auto size = in.big_endian<std::uint32_t>();
   const std::string_view stored = in.bytes(block.size() - kHeaderBytes - kChecksumBytes);
-  if (in.big_endian<std::uint64_t>() !=
-      checksum(block.substr(0, block.size() - kChecksumBytes), name, offset)) {
-    return bad_block(offset, "fails its checksum");
-  }
   if (version != kBlockVersion) {
     return fail(Code::kUnsupported, fmt::format("block format {} is unknown", version), {},
                 "open it with the newer Varve that wrote it");

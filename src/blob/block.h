@@ -27,6 +27,12 @@ BlockRef read_block_ref(ByteReader& in);
 void append_block(std::string& blob, std::string_view name, std::string_view contents,
                   Compression compression);
 
+// Adds a sound block from elsewhere, without compressing it again.
+void append_copy(std::string& blob, std::string_view name, std::string_view block);
+
+// Checks the frame and checksum of a block, as open_block does.
+Status check_block(std::string_view block, std::string_view name, std::uint64_t offset);
+
 // The contents of the block that was read from `offset` of the blob called `name`. The checksum
 // covers both, so a block from elsewhere is damage too. Errors have no place.
 Result<std::string> open_block(std::string_view block, std::string_view name, std::uint64_t offset);

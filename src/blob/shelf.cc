@@ -84,6 +84,14 @@ Result<std::string> Blob::read(BlockRef ref) const {
   return block;
 }
 
+Result<std::string> Blob::read_stored(BlockRef ref) const {
+  auto block = shelf_->store().read(name_, ref.offset, ref.size);
+  if (!block) return placed(std::move(block).error());
+  if (const Status sound = check_block(*block, name_, ref.offset); !sound)
+    return placed(sound.error());
+  return block;
+}
+
 Result<std::string> Blob::read_whole() const {
   const auto size = shelf_->store().size(name_);
   if (!size) return placed(size.error());

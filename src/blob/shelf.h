@@ -79,6 +79,8 @@ class Blob {
 
   // A block's verified contents.
   [[nodiscard]] Result<std::string> read(BlockRef ref) const;
+  // A block as it is stored, verified.
+  [[nodiscard]] Result<std::string> read_stored(BlockRef ref) const;
   // Every byte, verified.
   [[nodiscard]] Result<std::string> read_whole() const;
 

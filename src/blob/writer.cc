@@ -11,12 +11,27 @@ constexpr std::size_t kBlobBytes = 16 * kMiB;
 }  // namespace
 
 Result<BlockRef> Writer::add(std::string_view contents, Compression compression) {
+  VARVE_ASSIGN(const std::size_t offset, begin_block());
+  append_block(open_, blobs_.back()->name(), contents, compression);
+  return block_at(offset);
+}
+
+Result<BlockRef> Writer::copy(const Blob& from, BlockRef block) {
+  VARVE_ASSIGN(const std::string stored, from.read_stored(block));
+  VARVE_ASSIGN(const std::size_t offset, begin_block());
+  append_copy(open_, blobs_.back()->name(), stored);
+  return block_at(offset);
+}
+
+Result<std::size_t> Writer::begin_block() {
   if (open_.size() >= kBlobBytes) VARVE_TRY(put());
   if (open_.empty()) blobs_.push_back(shelf_.hold_new(kind_));
-  const std::size_t offset = open_.size();
-  append_block(open_, blobs_.back()->name(), contents, compression);
-  return BlockRef{static_cast<std::uint32_t>(blobs_.size() - 1), static_cast<std::uint32_t>(offset),
-                  static_cast<std::uint32_t>(open_.size() - offset)};
+  return open_.size();
+}
+
+BlockRef Writer::block_at(std::size_t offset) const {
+  return {static_cast<std::uint32_t>(blobs_.size() - 1), static_cast<std::uint32_t>(offset),
+          static_cast<std::uint32_t>(open_.size() - offset)};
 }
 
 Result<Blobs> Writer::finish() {

@@ -19,10 +19,13 @@ class Writer {
   ~Writer() { shelf_.discard(blobs_); }
 
   Result<BlockRef> add(std::string_view contents, Compression compression);
+  Result<BlockRef> copy(const Blob& from, BlockRef block);
   // The list that the blocks' refs count in. All of it is durable.
   Result<Blobs> finish();
 
  private:
+  Result<std::size_t> begin_block();
+  [[nodiscard]] BlockRef block_at(std::size_t offset) const;
   Status put();
 
   Shelf& shelf_;

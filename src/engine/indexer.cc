@@ -11,6 +11,8 @@ using Runs = std::span<const index::RunPtr>;
 
 // Without a write for this long, a database counts as settled.
 constexpr Millis kSettleTime = 10'000;
+// Each large transaction makes one, and each is one more for a read to merge.
+constexpr std::size_t kMaxFrozenRuns = 16;
 
 // Empty if there is nothing to do.
 Runs choose_merge(Runs runs, const Schema& schema, storage::Pace pace, std::uint64_t max_rows) {
@@ -101,10 +103,11 @@ Indexer::Progress& Indexer::progress_of(DatabaseId id) {
 
 bool Indexer::is_flush_due(DatabaseId id, const storage::Database& database,
                            const storage::IndexPolicy& policy) {
-  if (!database.frozen_runs().empty()) return true;  // an earlier attempt failed
+  if (database.frozen_runs().size() >= kMaxFrozenRuns) return true;
   if (database.unindexed_bytes() >= context_.options.memtable_bytes) return true;
   const index::Run* memtable = database.db.indexes().memtable();
-  const std::uint64_t tail = memtable != nullptr ? memtable->sizes().total() : 0;
+  std::uint64_t tail = memtable != nullptr ? memtable->sizes().total() : 0;
+  for (const index::RunPtr& run : database.frozen_runs()) tail += run->sizes().total();
   const std::lock_guard lock(mutex_);
   return progress_of(id).schedule.is_due(policy, tail, context_.options.clock->elapsed());
 }

@@ -37,7 +37,7 @@ Result<bool> Maintenance::has_room(const storage::Database& database) {
     behind = &flusher_;
   } else if (context_.pipeline.journal_bytes() / kCheckpointsBehind >= options.checkpoint_bytes) {
     behind = &housekeeper_;
-  } else if (database.db.indexes().runs().size() >= kMaxRuns) {
+  } else if (database.stored_runs().size() >= kMaxRuns) {
     behind = &merger_;
     second_merger_.hurry();
   } else {

@@ -5,9 +5,17 @@
 #include <algorithm>
 
 #include "engine/request_key.h"
+#include "tx/rows.h"
 
 namespace varve::engine {
 namespace {
+
+Result<std::optional<tx::Prepared>> prepare(const Db& db, const Write& write,
+                                            const Options& options) {
+  const Millis now = options.clock->now();
+  if (write.rows) return tx::prepare_rows(db, *write.rows, now, options.limits);
+  return tx::prepare(db, write.forms, now, options.limits);
+}
 
 Receipt receipt_for(tx::Prepared prepared) {
   Transaction& transaction = prepared.transaction;
@@ -53,7 +61,8 @@ Result<Receipt> WriteJob::stage(const Write& write, Ledger& ledger) const {
   const Options& options = ledger.options();
   VARVE_ASSIGN(const Catalog::Entry* entry, ledger.catalog().find(write.database));
   const storage::Database& database = *ledger.find(entry->id);
-  if (!write.key.empty()) {
+  const bool keyed = !write.key.empty() && !write.rows;
+  if (keyed) {
     VARVE_ASSIGN(std::optional<Receipt> repeat, find_repeat(database, write, options.limits));
     if (repeat) return *std::move(repeat);
   }
@@ -64,11 +73,11 @@ Result<Receipt> WriteJob::stage(const Write& write, Ledger& ledger) const {
                 {}, "read it again, and retry");
   }
   VARVE_TRY(maintenance_.has_room(database));
-  VARVE_ASSIGN(tx::Prepared prepared,
-               tx::prepare(database.db, write.forms, options.clock->now(), options.limits));
-  if (!write.key.empty()) remember_key(write, prepared);
-  VARVE_TRY(ledger.commit(entry->id, prepared.transaction));
-  return receipt_for(std::move(prepared));
+  VARVE_ASSIGN(std::optional<tx::Prepared> prepared, prepare(database.db, write, options));
+  if (!prepared) return Receipt{database.db.basis(), database.db.instant()};
+  if (keyed) remember_key(write, *prepared);
+  VARVE_TRY(ledger.commit(entry->id, prepared->transaction));
+  return receipt_for(*std::move(prepared));
 }
 
 void WriteJob::finish(const Status& outcome) {

@@ -5,11 +5,15 @@
 #include "index/merge.h"
 #include "index/order.h"
 #include "index/run.h"
+#include "index/sorted_run.h"
 
 namespace varve::index {
 namespace {
 
 using Runs = std::vector<RunPtr>;
+
+// A transaction of this size is sorted into a run of its own, which is quicker than inserting it.
+constexpr std::size_t kSortedDatoms = 16'384;
 
 // What one run adds to a scan; negative if it mostly retracts.
 Result<double> estimate_in(const Run& run, const Bounds& bounds, const View& view) {
@@ -86,17 +90,24 @@ Result<std::vector<Datoms>> Indexes::sample(AttrId a, std::size_t windows, std::
 
 void Indexes::apply(const Transaction& transaction, const Schema& schema) {
   VARVE_CHECK(transaction.t == (memtable_ || !runs_->empty() ? last_t_ + 1 : 0));
+  last_t_ = transaction.t;
+  if (transaction.datoms.size() >= kSortedDatoms) {
+    freeze();
+    return add_run(sorted_run(transaction, schema));
+  }
   if (!memtable_) memtable_ = Cow(Run(transaction.t));
   memtable_.edit().apply(transaction, schema);
-  last_t_ = transaction.t;
 }
 
 const Run* Indexes::memtable() const { return memtable_ ? &*memtable_ : nullptr; }
 
 void Indexes::freeze() {
-  if (!memtable_) return;
+  if (memtable_) add_run(std::make_shared<const Run>(*std::exchange(memtable_, {})));
+}
+
+void Indexes::add_run(RunPtr run) {
   Runs runs = *runs_;
-  runs.push_back(std::make_shared<const Run>(*std::exchange(memtable_, {})));
+  runs.push_back(std::move(run));
   runs_ = std::make_shared<const Runs>(std::move(runs));
 }
 

@@ -48,7 +48,7 @@ class Indexes {
   [[nodiscard]] Result<std::vector<Datoms>> sample(AttrId a, std::size_t windows,
                                                    std::size_t rows) const;
 
-  // Adds the next transaction to the memtable. `schema` is the one that holds after it.
+  // Adds the next transaction, in memory. `schema` is the one that holds after it.
   void apply(const Transaction& transaction, const Schema& schema);
 
   // Every run but the memtable, oldest first.
@@ -61,6 +61,7 @@ class Indexes {
   void replace(const RunPtr& run);
 
  private:
+  void add_run(RunPtr run);
   [[nodiscard]] std::vector<const Run*> all_runs() const;
 
   std::shared_ptr<const std::vector<RunPtr>> runs_;

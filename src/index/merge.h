@@ -30,6 +30,10 @@ class Cursor::Merge {
 
   void seek(const Range& range);
   Result<Slice> next();
+  // If `slice`, which next() just gave, is all of one leaf that no other run has a say in.
+  [[nodiscard]] std::optional<PlacedLeaf> whole_leaf(Slice slice) const {
+    return slice.rows == &buffer_ ? std::nullopt : queue_[0]->whole_leaf(slice);
+  }
 
  private:
   Status add_sources(const Run& run, blob::Caching caching);

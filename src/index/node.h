@@ -7,10 +7,16 @@
 #include <vector>
 
 #include "base/cow.h"
+#include "base/limits.h"
 #include "blob/block.h"
 #include "index/range.h"
 
 namespace varve::index {
+
+// The size of a leaf that is never edited. Larger leaves compress and scan better; smaller ones
+// make an uncached lookup cheaper.
+inline constexpr std::size_t kLeafRows = 2048;
+inline constexpr std::size_t kLeafTextBytes = 64 * kKiB;
 
 struct Node;
 

@@ -49,6 +49,9 @@ class Run {
   Run() = default;
   // An empty memtable.
   explicit Run(T first) : contents_{first, first}, last_(first) {}
+  // In memory, but not to be added to.
+  Run(Contents contents, std::size_t memory)
+      : contents_(std::move(contents)), last_(contents_.last), memory_(memory) {}
   // A stored run, whose `manifest` block holds the encoded contents.
   Run(Contents contents, blob::Blobs blobs, blob::BlockRef manifest);
 

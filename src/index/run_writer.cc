@@ -38,6 +38,11 @@ class TreesBuilder {
     return {};
   }
 
+  Status add(const PlacedLeaf& untouched) {
+    VARVE_TRY(release_held());
+    return live_.add(untouched);
+  }
+
   Result<Trees> finish() {
     VARVE_TRY(release_held());
     Trees trees;
@@ -111,7 +116,8 @@ class RunWriter {
     while (options_.cancellation == nullptr || !options_.cancellation->cancelled()) {
       VARVE_ASSIGN(const Slice events, history.next());
       if (events.empty()) return builder.finish();
-      VARVE_TRY(builder.add(events));
+      const std::optional<PlacedLeaf> leaf = history.whole_leaf(events);
+      VARVE_TRY(leaf ? builder.add(*leaf) : builder.add(events));
     }
     return fail(Code::kCancelled, "indexing was stopped");
   }

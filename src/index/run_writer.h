@@ -7,12 +7,12 @@
 #include "base/error.h"
 #include "blob/shelf.h"
 #include "index/indexes.h"
+#include "index/node.h"
 
 namespace varve::index {
 
 struct WriteOptions {
-  // Larger leaves compress and scan better; smaller ones make an uncached lookup cheaper.
-  std::size_t leaf_rows = 2048;
+  std::size_t leaf_rows = kLeafRows;
   const Cancellation* cancellation = nullptr;
 };
 

@@ -53,6 +53,12 @@ Status Source::refill() {
   return {};
 }
 
+std::optional<PlacedLeaf> Source::whole_leaf(Slice slice) const {
+  const PlacedLeaf placed = reader_.leaf();
+  const bool whole = slice.rows == &placed.leaf->rows && slice.size() == slice.rows->size();
+  return whole && role_ == Role::kLive ? std::optional(placed) : std::nullopt;
+}
+
 void Source::filter(const Node& leaf, std::size_t begin, std::size_t end) {
   window_ = std::min(window_ * 4, kLastWindow);
   const Datoms& rows = leaf.rows;

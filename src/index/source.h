@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "base/error.h"
@@ -29,6 +30,8 @@ class Source {
   Status refill();
 
   [[nodiscard]] bool only_retracts() const { return role_ == Role::kTombstones; }
+  // If `slice`, which came from `head`, is all of one leaf of live datoms.
+  [[nodiscard]] std::optional<PlacedLeaf> whole_leaf(Slice slice) const;
 
   Slice head;
 

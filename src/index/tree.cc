@@ -1,15 +1,14 @@
 #include "index/tree.h"
 
-#include "base/limits.h"
 #include "index/order.h"
 
 namespace varve::index {
 namespace {
 
 // The first edit after a snapshot copies a path, so nodes in memory are small.
-constexpr std::size_t kLeafRows = 128;
-constexpr std::size_t kBranchRows = 32;
-constexpr std::size_t kLeafTextBytes = 32 * kKiB;
+constexpr std::size_t kEditedLeafRows = 128;
+constexpr std::size_t kEditedBranchRows = 32;
+constexpr std::size_t kEditedTextBytes = 32 * kKiB;
 
 struct Insertion {
   Order order;
@@ -32,11 +31,11 @@ Node part_of(const Node& node, std::size_t begin, std::size_t end) {
 
 // Erased rows leave their text behind, so a leaf that looks too heavy may only need copying.
 bool is_overfull(Node& node) {
-  if (!node.is_leaf()) return node.rows.size() > kBranchRows;
-  if (node.rows.size() > kLeafRows) return true;
-  if (node.rows.size() == 1 || node.rows.v.text_bytes() <= kLeafTextBytes) return false;
+  if (!node.is_leaf()) return node.rows.size() > kEditedBranchRows;
+  if (node.rows.size() > kEditedLeafRows) return true;
+  if (node.rows.size() == 1 || node.rows.v.text_bytes() <= kEditedTextBytes) return false;
   node = part_of(node, 0, node.rows.size());
-  return node.rows.v.text_bytes() > kLeafTextBytes / 2;
+  return node.rows.v.text_bytes() > kEditedTextBytes / 2;
 }
 
 // Splits child `at` of `parent`. One that grew at its end is likely to go on so, and is left full.
@@ -98,6 +97,29 @@ void erase_below(Child& child, Order order, const Key& key) {
 }
 
 }  // namespace
+
+Tree Tree::of_sorted(Order order, const Datoms& datoms, std::span<const std::uint32_t> rows) {
+  Tree tree;
+  Node top;
+  for (std::size_t begin = 0, end = 0; begin < rows.size(); begin = end) {
+    const std::size_t left = rows.size() - begin;
+    const std::size_t limit = begin + left / ((left + kLeafRows - 1) / kLeafRows);
+    for (std::size_t text = 0; end < limit && text < kLeafTextBytes; ++end) {
+      const ValueView v = datoms.v[rows[end]];
+      text += is_text(v.type()) ? v.text().size() : 0;
+    }
+    Node leaf;
+    leaf.rows.append(datoms, rows.subspan(begin, end - begin));
+    top.rows.push_back(begin == 0 ? Datom()
+                                  : separator(order, datoms[rows[begin - 1]], leaf.rows[0]));
+    top.children.push_back(in_memory(std::move(leaf)));
+  }
+  if (rows.empty()) return tree;
+  tree.enclose(order, key_at(datoms, rows.front()));
+  tree.enclose(order, key_at(datoms, rows.back()));
+  tree.root = in_memory(std::move(top));
+  return tree;
+}
 
 void Tree::enclose(Order order, const Key& key) {
   const std::uint64_t lead = lead_of(order, key);

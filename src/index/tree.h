@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "index/node.h"
 
@@ -14,6 +15,9 @@ struct Tree {
   // Enclose lead_of every key, so that most lookups skip most runs without reading them.
   std::uint64_t least = UINT64_MAX;
   std::uint64_t greatest = 0;
+
+  // A tree in memory, not to be edited, of these rows of `datoms`, which are in order.
+  static Tree of_sorted(Order order, const Datoms& datoms, std::span<const std::uint32_t> rows);
 
   [[nodiscard]] std::uint64_t size() const { return root.count; }
   [[nodiscard]] bool empty() const { return root.count == 0; }

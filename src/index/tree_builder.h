@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "blob/writer.h"
-#include "index/tree.h"
+#include "index/tree_reader.h"
 
 namespace varve::index {
 
@@ -16,6 +16,8 @@ class TreeBuilder {
       : order_(order), writer_(writer), leaf_rows_(leaf_rows) {}
 
   Status add(Slice slice);
+  // A full leaf is kept as it is: if it is stored, its block is copied.
+  Status add(const PlacedLeaf& placed);
   // A datom that was retracted at `until`.
   Status add(const Datom& datom, T until);
   Result<Tree> finish();
@@ -24,7 +26,10 @@ class TreeBuilder {
   Status close_leaf_if_full();
   Status close_leaf();
   Status close_branch(std::size_t level);
-  Status store(const Node& node, const Datom& separator, std::size_t level);
+  Result<Child> store(const Node& node);
+  Status attach_leaf(Child child, const Datoms& rows);
+  Status attach(Child child, const Datom& separator, std::size_t level);
+  [[nodiscard]] bool is_fuller_than(const Datoms& rows, std::size_t fraction) const;
 
   Order order_;
   blob::Writer& writer_;

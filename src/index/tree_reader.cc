@@ -63,6 +63,13 @@ Result<LeafRows> TreeReader::seek(const Bounds& bounds) {
   return walk(0, start_in(*path_[0].handle.node));
 }
 
+PlacedLeaf TreeReader::leaf() const {
+  const Level& last = path_.back();
+  const Child& child =
+      path_.size() == 1 ? tree_->root : path_[path_.size() - 2].handle.node->children[last.place];
+  return {last.handle.node, &child, child.node ? nullptr : (*blobs_)[child.block.blob].get()};
+}
+
 // Goes on from child (or row) `child` of the node at `level`, to the first rows in range.
 Result<LeafRows> TreeReader::walk(std::size_t level, std::size_t child) {
   finished_ = true;

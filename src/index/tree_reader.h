@@ -38,6 +38,13 @@ struct LeafRows {
   [[nodiscard]] bool empty() const { return begin == end; }
 };
 
+// A leaf, and where it is stored; `blob` is null if it is not.
+struct PlacedLeaf {
+  const Node* leaf = nullptr;
+  const Child* child = nullptr;
+  const blob::Blob* blob = nullptr;
+};
+
 // Walks the leaves of a tree. It keeps its path, so that a seek near the last one reads nothing.
 // Ownership: the tree, the blobs and the bounds must outlive it. Threads: one.
 class TreeReader {
@@ -50,6 +57,8 @@ class TreeReader {
   Result<LeafRows> seek(const Bounds& bounds);
   // The following leaf's rows. Those given before are no longer valid.
   Result<LeafRows> next() { return finished_ ? LeafRows() : walk(path_.size() - 1, SIZE_MAX); }
+  // The leaf whose rows were given last.
+  [[nodiscard]] PlacedLeaf leaf() const;
 
  private:
   struct Level {

@@ -1,5 +1,10 @@
 #include "model/column.h"
 
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <ranges>
+
 #include "base/error.h"
 
 namespace varve {
@@ -34,13 +39,43 @@ void Column::insert(std::size_t row, ValueView value) {
   words_.insert(words_.begin() + static_cast<std::ptrdiff_t>(row), store(value));
 }
 
-void Column::append(const Column& other, std::size_t begin, std::size_t end) {
-  if (words_.empty() && other.uniform()) type_ = other.type_;
-  if (uniform() && other.uniform() && type_ == other.type_ && !is_text(type_)) {
-    words_.insert(words_.end(), other.words_.data() + begin, other.words_.data() + end);
-    return;
+template <typename Rows>
+void Column::append_rows(const Column& other, const Rows& rows) {
+  if (rows.empty()) return;
+  const std::size_t first = size();
+  if (first == 0) type_ = other.type(rows[0]);
+  const auto is_usual = [&](std::size_t row) { return other.type(row) == type_; };
+  if (!uniform() || !(other.uniform() ? is_usual(0) : std::ranges::all_of(rows, is_usual))) {
+    types_.resize(first + rows.size(), type_);
+    std::ranges::transform(rows, types_.data() + first, [&](auto row) { return other.type(row); });
   }
-  for (std::size_t row = begin; row < end; ++row) push_back(other[row]);
+  words_.resize(first + rows.size());
+  const std::span<std::int64_t> added = std::span(words_).subspan(first);
+  std::ranges::transform(rows, added.begin(), [&](auto row) { return other.words_[row]; });
+  if (uniform() && !is_text(type_)) return;
+
+  std::size_t end = heap_.size();
+  std::size_t total = end;
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    total += is_text(type(first + i)) ? static_cast<std::uint32_t>(added[i]) : 0;
+  }
+  VARVE_CHECK(total <= UINT32_MAX);
+  heap_.resize(total);
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    if (!is_text(type(first + i))) continue;
+    const std::string_view text = other.text(added[i]);
+    added[i] = text_word(end, text.size());
+    end += text.copy(heap_.data() + end, text.size());
+  }
+}
+
+void Column::append(const Column& other, std::size_t begin, std::size_t end) {
+  append_rows(other,
+              std::views::iota(static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end)));
+}
+
+void Column::append(const Column& other, std::span<const std::uint32_t> rows) {
+  append_rows(other, rows);
 }
 
 void Column::erase(std::size_t row) {
@@ -52,6 +87,35 @@ void Column::clear() {
   types_.clear();
   words_.clear();
   heap_.clear();
+}
+
+void sort_rows_by_value(const Column& column, std::span<std::uint32_t> rows) {
+  const auto value = [&](std::uint32_t row) { return column[row]; };
+  if (std::ranges::is_sorted(rows, std::less(), value)) return;
+  const ValueType type = column.type(rows[0]);
+  if (is_text(type) ||
+      std::ranges::any_of(rows, [&](auto row) { return column.type(row) != type; })) {
+    std::ranges::stable_sort(rows, std::less(), value);
+    return;
+  }
+  // A radix sort, on as many bits as the words differ in.
+  constexpr int kDigitBits = 11;
+  const auto word = [&](std::uint32_t row) { return column.words()[row]; };
+  const auto [low, high] = std::ranges::minmax(rows, {}, word);
+  const auto distance = [&, least = static_cast<std::uint64_t>(word(low))](std::uint32_t row) {
+    return static_cast<std::uint64_t>(word(row)) - least;
+  };
+  std::vector<std::uint32_t> sorted(rows.size());
+  for (int shift = 0; shift < 64 && distance(high) >> shift != 0; shift += kDigitBits) {
+    const auto digit = [&](std::uint32_t row) {
+      return distance(row) >> shift & ((1 << kDigitBits) - 1);
+    };
+    std::array<std::uint32_t, 1 << kDigitBits> starts = {};
+    for (const std::uint32_t row : rows) ++starts[digit(row)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    for (const std::uint32_t row : rows) sorted[starts[digit(row)]++] = row;
+    std::ranges::copy(sorted, rows.begin());
+  }
 }
 
 }  // namespace varve

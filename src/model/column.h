@@ -41,16 +41,24 @@ class Column {
 
   // `value` must not point into this column, whose heap must stay below 4 GiB.
   void push_back(ValueView value) {
-    if (value.type() != type_ || !uniform()) note_type(size(), value.type());
+    if (!uniform()) {
+      types_.push_back(value.type());
+    } else if (value.type() != type_) {
+      note_type(size(), value.type());
+    }
     words_.push_back(store(value));
   }
   void insert(std::size_t row, ValueView value);
   void append(const Column& other, std::size_t begin, std::size_t end);
+  void append(const Column& other, std::span<const std::uint32_t> rows);
   void erase(std::size_t row);
   void clear();
   void reserve(std::size_t rows) { words_.reserve(rows); }
+  void reserve_text(std::size_t bytes) { heap_.reserve(bytes); }
 
  private:
+  template <typename Rows>
+  void append_rows(const Column& other, const Rows& rows);
   void note_type(std::size_t row, ValueType type);
   std::int64_t store(ValueView value) {
     return is_text(value.type()) ? store_text(value.text()) : value.word();
@@ -62,5 +70,8 @@ class Column {
   std::vector<std::int64_t> words_;
   std::string heap_;
 };
+
+// Sorts row numbers by their values, keeping the order of equal ones.
+void sort_rows_by_value(const Column& column, std::span<std::uint32_t> rows);
 
 }  // namespace varve

@@ -7,13 +7,6 @@ std::size_t Datoms::memory() const {
          stamp.capacity() * sizeof(Stamp);
 }
 
-void Datoms::push_back(const Datom& datom) {
-  e.push_back(datom.e);
-  a.push_back(datom.a);
-  v.push_back(datom.v);
-  stamp.push_back(make_stamp(datom.t, datom.added));
-}
-
 void Datoms::insert(std::size_t row, const Datom& datom) {
   const auto at = static_cast<std::ptrdiff_t>(row);
   e.insert(e.begin() + at, datom.e);
@@ -27,6 +20,18 @@ void Datoms::append(const Datoms& other, std::size_t begin, std::size_t end) {
   a.insert(a.end(), other.a.data() + begin, other.a.data() + end);
   v.append(other.v, begin, end);
   stamp.insert(stamp.end(), other.stamp.data() + begin, other.stamp.data() + end);
+}
+
+void Datoms::append(const Datoms& other, std::span<const std::uint32_t> rows) {
+  const auto gather = [rows](auto& to, const auto& from) {
+    to.resize(to.size() + rows.size());
+    auto* next = to.data() + to.size() - rows.size();
+    for (const std::uint32_t row : rows) *next++ = from[row];
+  };
+  gather(e, other.e);
+  gather(a, other.a);
+  v.append(other.v, rows);
+  gather(stamp, other.stamp);
 }
 
 void Datoms::erase(std::size_t row) {

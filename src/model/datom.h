@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "model/column.h"
@@ -38,9 +39,15 @@ struct Datoms {
   }
   [[nodiscard]] std::size_t memory() const;
 
-  void push_back(const Datom& datom);
+  void push_back(const Datom& datom) {
+    e.push_back(datom.e);
+    a.push_back(datom.a);
+    v.push_back(datom.v);
+    stamp.push_back(make_stamp(datom.t, datom.added));
+  }
   void insert(std::size_t row, const Datom& datom);
   void append(const Datoms& other, std::size_t begin, std::size_t end);
+  void append(const Datoms& other, std::span<const std::uint32_t> rows);
   void erase(std::size_t row);
   void clear();
   void reserve(std::size_t rows);

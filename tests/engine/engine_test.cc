@@ -250,7 +250,8 @@ TEST_F(EngineTest, SamplesTellFewValuesFromMany) {
     forms += fmt::format(R"({{:item/key {} :item/text "{}"}})", i, i * 7919 % 300);
   must(engine->transact(write_of("a", "[" + forms + "]")));
   for (const bool stored : {false, true}) {
-    if (stored) open();
+    if (stored) must(engine->index_now("a"));
+    open();
     EXPECT_NEAR(must(db("a").stats(kItemKey))->distinct_values, 20'000, 1);
     EXPECT_NEAR(must(db("a").stats(kItemText))->distinct_values, 300, 30);
     EXPECT_EQ(index_basis(), stored ? 1U : 0U);

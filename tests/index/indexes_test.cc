@@ -47,13 +47,12 @@ class Trial {
   }
 
   // Stores some consecutive runs as one, and opens that anew.
-  void store_some() {
+  void store_some(std::size_t leaf_rows) {
     indexes.freeze();
     auto runs = indexes.runs();
     runs = runs.subspan(random_() % runs.size());
     runs = runs.first(1 + random_() % runs.size());
-    const auto run =
-        must(index::write_run(runs, schema_, *shelf_, {.leaf_rows = 2 + random_() % 60}));
+    const auto run = must(index::write_run(runs, schema_, *shelf_, {.leaf_rows = leaf_rows}));
     indexes.replace(must(index::open_run(index::ref_of(*run), *shelf_)));
   }
 
@@ -172,7 +171,7 @@ TEST(Indexes, AgreeWithAListOfEvents) {
     for (int step = 0; step < 30 && !HasFailure(); ++step) {
       trial.transact(trial.below(40));
       if (trial.below(6) == 0) trial.indexes.freeze();
-      if (trial.below(5) == 0) trial.store_some();
+      if (trial.below(5) == 0) trial.store_some(2 + trial.below(12));
       if (rewinds && trial.below(12) == 0) trial.rewind();
       trial.check_scans();
       if (!rewinds) trial.check_counts();
@@ -188,8 +187,19 @@ TEST(Indexes, DeepMemtablesAgreeToo) {
       trial.check_scans();
       trial.check_counts();
     }
-    trial.store_some();
+    trial.store_some(2 + trial.below(12));
     trial.check_scans();
+  }
+}
+
+TEST(Indexes, LargeTransactionsAgreeToo) {
+  Trial trial(1, 3000);
+  for (const std::size_t size : {50, 34'000, 50, 30'000}) trial.transact(size);
+  ASSERT_EQ(trial.indexes.runs().size(), 4U);
+  for (int round = 0; round < 6; ++round) {
+    trial.check_scans();
+    trial.check_counts();
+    if (round % 2 == 1) trial.store_some(index::kLeafRows);
   }
 }
 
@@ -198,7 +208,7 @@ TEST(Indexes, ACopyNeverChanges) {
   std::vector<Trial> copies;
   for (int step = 0; step < 40; ++step) {
     trial.transact(60);
-    if (step % 15 == 14) trial.store_some();
+    if (step % 15 == 14) trial.store_some(2 + trial.below(12));
     if (step % 4 == 0) copies.push_back(trial);
   }
   for (Trial& copy : copies) {
