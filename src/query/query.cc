@@ -18,7 +18,7 @@ Status run(const edn::Form& query, const Inputs& inputs, const Options& options,
   if (results.complete()) return {};
   Runtime runtime(planner, budget);
   const Pipeline pipeline(runtime, plan, [&](const Batch& batch) { return results.add(batch); });
-  Status status = pipeline.push(unit_batch(program.where));
+  Status status = pipeline.push(unit_batch(plan));
   if (status) status = results.finish();
   return results.complete() ? Status() : status;
 }

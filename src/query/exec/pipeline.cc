@@ -95,8 +95,8 @@ Columns columns_of(const Batch& batch, std::span<const Var> vars) {
   return columns;
 }
 
-Batch batch_of(const Columns& columns, std::span<const Var> vars, const Body& body) {
-  Batch batch{columns.rows, std::vector<VectorPtr>(body.names.size())};
+Batch batch_of(const Columns& columns, std::span<const Var> vars, const Plan& plan) {
+  Batch batch{columns.rows, std::vector<VectorPtr>(plan.width)};
   for (std::size_t i = 0; i < vars.size(); ++i) batch.columns[vars[i]] = columns.vectors[i];
   return batch;
 }

@@ -85,11 +85,11 @@ class Pipeline {
 };
 
 // One row, with nothing bound.
-inline Batch unit_batch(const Body& body) { return {1, std::vector<VectorPtr>(body.names.size())}; }
+inline Batch unit_batch(const Plan& plan) { return {1, std::vector<VectorPtr>(plan.width)}; }
 
 Columns columns_of(const Batch& batch, std::span<const Var> vars);
 // The opposite of columns_of.
-Batch batch_of(const Columns& columns, std::span<const Var> vars, const Body& body);
+Batch batch_of(const Columns& columns, std::span<const Var> vars, const Plan& plan);
 
 std::unique_ptr<Operator> make_pattern_scan(Wiring wiring);
 std::unique_ptr<Operator> make_hash_join(Wiring wiring);

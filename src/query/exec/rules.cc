@@ -16,7 +16,7 @@ std::vector<std::size_t> places_in(const VarSet& set) {
 // What has been asked of a relation, and found.
 struct Memo {
   Memo(const Relation& relation, Budget& budget)
-      : demands(relation.given.count(), budget),
+      : demands(relation.given.count() * (relation.origins ? 2 : 1), budget),
         answers(relation.rule->arity, budget),
         index(places_in(relation.given), budget) {}
 
@@ -68,7 +68,11 @@ class RuleJoin final : public TableJoin {
 
   Status push(const Batch& in) override {
     const Columns keys = values_at(in, places_);
-    VARVE_TRY(goal_.memo.demands.insert(keys));
+    Columns demands = keys;
+    if (goal_.relation.origins) {
+      demands.vectors.insert(demands.vectors.end(), keys.vectors.begin(), keys.vectors.end());
+    }
+    VARVE_TRY(goal_.memo.demands.insert(demands));
     VARVE_TRY(solver_.solve());
     ++goal_.readers;
     VARVE_TRY(join_answers(in, keys));
@@ -132,7 +136,7 @@ class RecursiveJoin final : public TableJoin {
 
  private:
   Status resume(RowList rows, const Columns& answers, RowList found) {
-    Batch out = unit_batch(*plan().body);
+    Batch out = unit_batch(plan());
     out.rows = rows.size();
     std::size_t column = places_.size();
     for (const Var var : step().carried) out.columns[var] = share(waiting_[column++].gather(rows));
@@ -157,20 +161,19 @@ class RecursiveJoin final : public TableJoin {
 Result<bool> Solver::serve(Goal& goal) {
   Memo& memo = goal.memo;
   if (memo.served == memo.demands.size()) return false;
-  const Relation& relation = goal.relation;
-  while (goal.bodies.size() < relation.plans.size()) {
-    goal.bodies.emplace_back(runtime_, relation.plans[goal.bodies.size()],
-                             [&memo, parameters = members(first_variables(relation.rule->arity))](
-                                 const Batch& batch) -> Status {
-                               VARVE_TRY(memo.answers.insert(columns_of(batch, parameters)));
-                               return {};
-                             });
+  const std::vector<Branch>& branches = goal.relation.branches;
+  while (goal.bodies.size() < branches.size()) {
+    const Branch& branch = branches[goal.bodies.size()];
+    goal.bodies.emplace_back(runtime_, branch.plan, [&memo, &branch](const Batch& batch) -> Status {
+      RowSet& target = branch.asks_again ? memo.demands : memo.answers;
+      VARVE_TRY(target.insert(columns_of(batch, branch.results)));
+      return {};
+    });
   }
   const Columns demands = memo.demands.table().read(memo.served);
   memo.served += demands.rows;
-  const std::vector<Var> given = members(relation.given);
-  for (std::size_t i = 0; i < goal.bodies.size(); ++i) {
-    VARVE_TRY(goal.bodies[i].push(batch_of(demands, given, *relation.plans[i].body)));
+  for (std::size_t i = 0; i < branches.size(); ++i) {
+    VARVE_TRY(goal.bodies[i].push(batch_of(demands, branches[i].inputs, branches[i].plan)));
   }
   return true;
 }

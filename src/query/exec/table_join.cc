@@ -55,7 +55,7 @@ class HashJoin final : public TableJoin {
     vars.reserve(scan.outputs.size());
     for (const Output& output : scan.outputs) vars.push_back(output.var);
     const auto keep = [&](const Batch& batch) { return table_.append(columns_of(batch, vars)); };
-    VARVE_TRY(make_pattern_scan({runtime(), plan(), scan, keep})->push(unit_batch(*plan().body)));
+    VARVE_TRY(make_pattern_scan({runtime(), plan(), scan, keep})->push(unit_batch(plan())));
     return index_.extend(table_, table_.size());
   }
 

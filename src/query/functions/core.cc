@@ -91,9 +91,20 @@ Result<Value> first_that_is(Args args, CallState& /*state*/) {
   return Value(found == args.end() ? args.back() : *found);
 }
 
+std::size_t nesting_of(ValueView value) {
+  if (value.type() != ValueType::kTuple) return 0;
+  std::size_t deepest = 0;
+  for (const Value& item : tuple_items(value)) deepest = std::max(deepest, nesting_of(item));
+  return deepest + 1;
+}
+
 Result<Value> make_tuple(Args args, CallState& state) {
+  const Limits& limits = state.budget.limits();
   std::size_t bytes = 0;
-  for (const ValueView arg : args) bytes += weight_of(arg);
+  for (const ValueView arg : args) {
+    bytes += weight_of(arg);
+    if (nesting_of(arg) >= limits.max_nesting) return too_deep("tuples", limits, {});
+  }
   VARVE_TRY(check_value_size(bytes, state));
   return make_tuple_value(args);
 }

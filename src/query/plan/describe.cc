@@ -12,7 +12,9 @@ namespace {
 
 std::string names_of(const Body& body, const std::vector<Var>& vars) {
   std::string text;
-  for (const Var var : vars) text.append(" ").append(body.names[var]);
+  for (const Var var : vars) {
+    text.append(" ").append(var < body.names.size() ? body.names[var] : "(origin)");
+  }
   return text;
 }
 
@@ -77,11 +79,13 @@ class Describer {
   void add_relations() {
     for (std::size_t number = 1; number <= relations_.size(); ++number) {
       const Relation& relation = *relations_[number - 1];
-      for (const Plan& plan : relation.plans) {
+      for (const Branch& branch : relation.branches) {
+        const Plan& plan = branch.plan;
         const std::string given = names_of(*plan.body, members(relation.given));
         text += fmt::format("rule {}, given{}: {}\n", number, given.empty() ? " nothing" : given,
                             edn::excerpt(*plan.body->form));
         add_plan(plan, "  ");
+        if (branch.asks_again) text += fmt::format("  go on with rule {}\n", number);
       }
     }
   }

@@ -13,7 +13,6 @@ constexpr double kRowCost = 3;     // to pass a row on
 constexpr double kMergeCost = 8;   // to find an entity in a slice
 constexpr double kSeekCost = 200;  // to move a cursor
 constexpr double kCallCost = 20;
-constexpr double kUnknownFanout = 10;
 
 bool within(ValueView value, const Pattern& pattern) {
   return (!pattern.low || value >= pattern.low->value.view()) &&

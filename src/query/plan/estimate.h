@@ -37,6 +37,7 @@ Estimate estimate_data(const Clause& clause, const Outlook& before);
 // `relation` is null for a rule that is itself being planned.
 Estimate estimate_rule(const Clause& clause, const Relation* relation, const Outlook& before);
 
+inline constexpr double kUnknownFanout = 10;
 inline constexpr double kHashCost = 20;  // to insert a row into a hash table, or look one up
 
 }  // namespace varve::query

@@ -41,18 +41,29 @@ struct Step {
 
 struct Plan {
   const Body* body = nullptr;
+  std::size_t width = 0;  // of its batches: the body's variables, then any origins
   std::vector<Step> steps;
   double rows = 0;
   double cost = 0;  // roughly in nanoseconds
 };
 
-// A rule, planned for callers that give certain of its parameters.
+// One body of a rule.
+struct Branch {
+  Plan plan;
+  std::vector<Var> inputs;   // where a demand's values go
+  std::vector<Var> results;  // the parts of an answer, or of a further demand
+  bool asks_again = false;   // it ends in a tail call, so its results are demands
+};
+
+// A rule, planned for callers that give certain of its parameters. A demand has a value for each
+// of those. With `origins` it has two: the first caller's come first, and its answers are for them.
 struct Relation {
   const Rule* rule = nullptr;
   VarSet given;
-  std::vector<Plan> plans;  // by body
-  double answers = 0;       // for one set of arguments
-  double cost = 0;          // likewise
+  bool origins = false;
+  std::vector<Branch> branches;
+  double answers = 0;  // for one demand
+  double cost = 0;     // likewise
 };
 
 // The places of the clause's terms that have values once `bound` do.

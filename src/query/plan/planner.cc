@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "query/plan/distinctness.h"
+#include "query/plan/tail_calls.h"
 
 namespace varve::query {
 namespace {
 
 // A rule is planned once, for about this many sets of arguments at a time.
 constexpr double kAssumedDemands = 32;
+// With more, their paths may overlap so much that it is better to remember the answers on the way.
+constexpr double kMostOrigins = 8;
 constexpr double kMostRows = 1e30;
 
 double first_rows(const VarSet& bound) { return bound.any() ? kAssumedDemands : 1; }
@@ -64,7 +67,10 @@ Result<Plan> Planner::plan_guard(const Plan& plan, const Step& step) {
   }
   VarSet bound = step.bound;
   VARVE_ASSIGN(ClauseList runnable, readiness_.take_runnable(later, bound));
-  return plan_completely({*plan.body, std::move(runnable), step.bound});
+  return plan_completely({.body = *plan.body,
+                          .clauses = std::move(runnable),
+                          .bound = step.bound,
+                          .origins = plan.width - plan.body->names.size()});
 }
 
 Result<Plan> Planner::plan_completely(const Task& task) {
@@ -82,7 +88,8 @@ Result<Plan> Planner::plan(const Task& task) {
   const std::size_t count = task.clauses.size();
   const double rows = first_rows(task.bound);
   std::vector<Path> paths(1);
-  paths[0].outlook = {task.bound, rows, std::vector<double>(task.body.names.size(), rows)};
+  paths[0].outlook = {task.bound, rows,
+                      std::vector<double>(task.body.names.size() + task.origins, rows)};
   paths[0].done.resize(count);
   std::vector<Candidate> candidates;
   for (std::size_t length = 0; length < count; ++length) {
@@ -130,7 +137,7 @@ Result<Estimate> Planner::estimate(const Task& task, const Clause& clause, const
     return estimate_pattern(clause, sizes_[&clause], before);
   }
   if (is_recursion(task.within, clause)) return estimate_rule(clause, nullptr, before);
-  VARVE_ASSIGN(const Relation* relation, relation_for(task, clause, before.bound));
+  VARVE_ASSIGN(const Relation* relation, relation_for(task, clause, before.bound, before.rows));
   return estimate_rule(clause, relation, before);
 }
 
@@ -172,7 +179,10 @@ Result<Plan> Planner::make_steps(const Task& task, const Path& path) {
   for (std::size_t i = moves.size(); i > 0; --i) {
     needed[i - 1] = needed[i] | task.clauses[moves[i - 1].clause]->variables;
   }
-  Plan plan{.body = &task.body, .rows = path.outlook.rows, .cost = path.cost};
+  Plan plan{.body = &task.body,
+            .width = path.outlook.domains.size(),
+            .rows = path.outlook.rows,
+            .cost = path.cost};
   plan.steps.reserve(moves.size() + 1);
   Distinctness distinctness(task.bound);
   VarSet live = task.bound & needed[0];
@@ -181,7 +191,8 @@ Result<Plan> Planner::make_steps(const Task& task, const Path& path) {
     const Clause& clause = *task.clauses[move.clause];
     Step step{move.method, &clause, nullptr, live, members(live & needed[i + 1]), {}, move.rows};
     if (clause.as<Invocation>() != nullptr) {
-      VARVE_ASSIGN(step.relation, relation_for(task, clause, live));
+      const double rows = i == 0 ? first_rows(task.bound) : moves[i - 1].shrunk;
+      VARVE_ASSIGN(step.relation, relation_for(task, clause, live, rows));
     }
     for (std::size_t place = 0; place < clause.terms.size(); ++place) {
       const Term& term = clause.terms[place];
@@ -204,14 +215,19 @@ Result<Plan> Planner::make_steps(const Task& task, const Path& path) {
 }
 
 Result<const Relation*> Planner::relation_for(const Task& task, const Clause& clause,
-                                              const VarSet& bound) {
+                                              const VarSet& bound, double rows) {
   const Rule* rule = clause.as<Invocation>()->rule;
   // A rule that is being solved in full has every answer that it could ask itself for.
   if (task.within != nullptr && task.within->rule == rule && task.within->given.none())
     return task.within;
-  const VarSet given = known_places(clause, bound);
-  Relation& relation = relations_.try_emplace({rule, given}, Relation{rule, given}).first->second;
-  if (is_recursion(task.within, clause)) {
+  const Adornment use{rule, known_places(clause, bound)};
+  const bool recursion = is_recursion(task.within, clause);
+  const bool few = rows <= kMostOrigins || (clause.variables & bound).none();
+  VARVE_ASSIGN(const bool origins,
+               few && !recursion ? has_only_tail_calls(use, readiness_) : false);
+  Relation& relation =
+      relations_.try_emplace({use, origins}, Relation{rule, use.given, origins}).first->second;
+  if (recursion) {
     postponed_.push_back(&relation);
   } else {
     VARVE_TRY(plan_relation(relation));
@@ -220,17 +236,39 @@ Result<const Relation*> Planner::relation_for(const Task& task, const Clause& cl
 }
 
 Status Planner::plan_relation(Relation& relation) {
-  if (!relation.plans.empty()) return {};
-  const Rule& rule = *relation.rule;
-  for (const Body& body : rule.bodies) {
-    VARVE_ASSIGN(Plan planned, plan({body, clauses_of(body), relation.given,
-                                     first_variables(rule.arity), false, &relation}));
-    const double answers = planned.rows / first_rows(relation.given);
+  if (!relation.branches.empty()) return {};
+  for (const Body& body : relation.rule->bodies) {
+    VARVE_ASSIGN(Branch branch, plan_branch(relation, body));
+    const double answers =
+        branch.plan.rows / first_rows(relation.given) * (branch.asks_again ? kUnknownFanout : 1);
     relation.answers += answers;
-    relation.cost += planned.cost / first_rows(relation.given) + 2 * answers * kHashCost;
-    relation.plans.push_back(std::move(planned));
+    relation.cost += branch.plan.cost / first_rows(relation.given) + 2 * answers * kHashCost;
+    relation.branches.push_back(std::move(branch));
   }
   return {};
+}
+
+Result<Branch> Planner::plan_branch(const Relation& relation, const Body& body) {
+  const std::vector<Var> given = members(relation.given);
+  Task task{.body = body, .clauses = clauses_of(body), .within = &relation};
+  Branch branch{.results = members(first_variables(relation.rule->arity))};
+  if (relation.origins) {
+    for (const Var parameter : given) {
+      branch.inputs.push_back(static_cast<Var>(body.names.size() + task.origins++));
+      branch.results[parameter] = branch.inputs.back();
+    }
+    if (const Clause* call = recursive_use(*relation.rule, body)) {
+      std::erase(task.clauses, call);
+      branch.asks_again = true;
+      branch.results = branch.inputs;
+      for (const Var parameter : given) branch.results.push_back(call->terms[parameter].var);
+    }
+  }
+  branch.inputs.insert(branch.inputs.end(), given.begin(), given.end());
+  for (const Var var : branch.inputs) task.bound.set(var);
+  for (const Var var : branch.results) task.wanted.set(var);
+  VARVE_ASSIGN(branch.plan, plan(task));
+  return branch;
 }
 
 }  // namespace varve::query

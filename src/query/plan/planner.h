@@ -29,6 +29,7 @@ class Planner {
     VarSet wanted;
     bool distinct = false;  // the rows must not repeat
     const Relation* within = nullptr;
+    std::size_t origins = 0;  // variables beyond the body's
   };
   struct Move {
     std::size_t clause = 0;
@@ -57,8 +58,10 @@ class Planner {
   Result<Estimate> estimate(const Task& task, const Clause& clause, const Outlook& before);
   Path extend(const Task& task, const Candidate& candidate);
   Result<Plan> make_steps(const Task& task, const Path& path);
-  Result<const Relation*> relation_for(const Task& task, const Clause& clause, const VarSet& bound);
+  Result<const Relation*> relation_for(const Task& task, const Clause& clause, const VarSet& bound,
+                                       double rows);
   Status plan_relation(Relation& relation);
+  Result<Branch> plan_branch(const Relation& relation, const Body& body);
   Result<Plan> plan_completely(const Task& task);
 
   const Program& program_;
@@ -66,7 +69,7 @@ class Planner {
   Readiness readiness_;
   Charge charge_;
   std::map<const Clause*, PatternSizes> sizes_;
-  std::map<Adornment, Relation> relations_;
+  std::map<std::pair<Adornment, bool>, Relation> relations_;  // also by Relation::origins
   std::vector<Relation*> postponed_;  // met in recursion, and not planned yet
 };
 
