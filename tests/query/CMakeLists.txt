@@ -1,0 +1,1 @@
+varve_test(query varve_query varve_tx)
