@@ -28,7 +28,7 @@ constexpr milliseconds kConnectionGrace{20};
 
 Result<std::string> host_of(const std::string& listen) {
   const std::size_t colon = listen.rfind(':');
-  const std::string host = listen.substr(0, colon);
+  std::string host = listen.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   // gRPC would take "unix:80" for a socket file named 80.
   const bool plain = !host.empty() && !host.contains(':') && !host.starts_with("unix");
