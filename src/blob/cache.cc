@@ -8,7 +8,7 @@
 namespace varve::blob {
 
 struct Cache::Shard {
-  using Key = std::pair<std::uint64_t, std::uint32_t>;
+  using Key = std::pair<std::uint64_t, std::uint64_t>;
   struct Item {
     Key key;
     Entry entry;
@@ -35,23 +35,23 @@ Cache::Cache(std::size_t capacity) : shard_capacity_(capacity / kShards) {
 
 Cache::~Cache() = default;
 
-Cache::Shard& Cache::shard(std::uint64_t blob, std::uint32_t offset) {
-  return *shards_[((blob + offset) * 0x9e3779b97f4a7c15 >> 32) % kShards];
+Cache::Shard& Cache::shard(std::uint64_t blob, std::uint64_t block) {
+  return *shards_[((blob + block) * 0x9e3779b97f4a7c15 >> 32) % kShards];
 }
 
-Cache::Entry Cache::find(std::uint64_t blob, std::uint32_t offset) {
-  Shard& in = shard(blob, offset);
+Cache::Entry Cache::find(std::uint64_t blob, std::uint64_t block) {
+  Shard& in = shard(blob, block);
   const std::lock_guard lock(in.mutex);
-  const auto found = in.places.find({blob, offset});
+  const auto found = in.places.find({blob, block});
   if (found == in.places.end()) return nullptr;
   found->second->used = true;
   return found->second->entry;
 }
 
-void Cache::insert(std::uint64_t blob, std::uint32_t offset, Entry entry, std::size_t bytes) {
-  Shard& in = shard(blob, offset);
+void Cache::insert(std::uint64_t blob, std::uint64_t block, Entry entry, std::size_t bytes) {
+  Shard& in = shard(blob, block);
   const std::lock_guard lock(in.mutex);
-  if (bytes > shard_capacity_ || in.places.contains({blob, offset})) return;
+  if (bytes > shard_capacity_ || in.places.contains({blob, block})) return;
   while (in.bytes + bytes > shard_capacity_) {
     if (std::exchange(in.queue.front().used, false)) {
       in.queue.splice(in.queue.end(), in.queue, in.queue.begin());
@@ -59,8 +59,8 @@ void Cache::insert(std::uint64_t blob, std::uint32_t offset, Entry entry, std::s
       in.erase(in.queue.begin());
     }
   }
-  in.places[{blob, offset}] =
-      in.queue.insert(in.queue.end(), {{blob, offset}, std::move(entry), bytes});
+  in.places[{blob, block}] =
+      in.queue.insert(in.queue.end(), {{blob, block}, std::move(entry), bytes});
   in.bytes += bytes;
 }
 

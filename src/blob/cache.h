@@ -16,8 +16,8 @@ class Cache {
   ~Cache();
 
   // Null if absent.
-  Entry find(std::uint64_t blob, std::uint32_t offset);
-  void insert(std::uint64_t blob, std::uint32_t offset, Entry entry, std::size_t bytes);
+  Entry find(std::uint64_t blob, std::uint64_t block);
+  void insert(std::uint64_t blob, std::uint64_t block, Entry entry, std::size_t bytes);
   void forget(std::uint64_t blob);
   [[nodiscard]] std::size_t bytes() const;
 
@@ -25,7 +25,7 @@ class Cache {
   struct Shard;
   static constexpr std::size_t kShards = 8;
 
-  Shard& shard(std::uint64_t blob, std::uint32_t offset);
+  Shard& shard(std::uint64_t blob, std::uint64_t block);
 
   std::size_t shard_capacity_;
   std::array<std::unique_ptr<Shard>, kShards> shards_;

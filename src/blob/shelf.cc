@@ -105,9 +105,14 @@ std::unexpected<Error> Blob::malformed(BlockRef ref) const {
   return placed({Code::kDamaged, fmt::format("the block at byte {} is malformed", ref.offset)});
 }
 
-void Blob::keep(BlockRef ref, Cache::Entry entry, std::size_t bytes) const {
+std::uint64_t Blob::next_type() {
+  static std::atomic<std::uint64_t> types = 0;
+  return types++;
+}
+
+void Blob::keep(std::uint64_t block, Cache::Entry entry, std::size_t bytes) const {
   cached_ = true;
-  shelf_->cache_.insert(serial_, ref.offset, std::move(entry), bytes);
+  shelf_->cache_.insert(serial_, block, std::move(entry), bytes);
 }
 
 std::unexpected<Error> Blob::placed(Error error) const {

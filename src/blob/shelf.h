@@ -87,14 +87,17 @@ class Blob {
   // A block as a V, which has `static std::optional<V> decode(std::string_view)` and `memory()`.
   template <typename V>
   Result<std::shared_ptr<const V>> load(BlockRef ref, Caching caching = Caching::kKeep) const {
-    if (Cache::Entry entry = shelf_->cache_.find(serial_, ref.offset)) {
+    // With its type, so that a wrong ref cannot pass one kind of block off as another.
+    static const std::uint64_t kType = next_type();
+    const std::uint64_t block = kType << 32 | ref.offset;
+    if (Cache::Entry entry = shelf_->cache_.find(serial_, block)) {
       return std::static_pointer_cast<const V>(std::move(entry));
     }
     VARVE_ASSIGN(const std::string contents, read(ref));
     std::optional<V> decoded = V::decode(contents);
     if (!decoded) return malformed(ref);
     auto value = std::make_shared<const V>(*std::move(decoded));
-    if (caching == Caching::kKeep) keep(ref, value, sizeof(V) + value->memory());
+    if (caching == Caching::kKeep) keep(block, value, sizeof(V) + value->memory());
     return value;
   }
 
@@ -102,7 +105,8 @@ class Blob {
   [[nodiscard]] std::unexpected<Error> malformed(BlockRef ref) const;
 
  private:
-  void keep(BlockRef ref, Cache::Entry entry, std::size_t bytes) const;
+  static std::uint64_t next_type();
+  void keep(std::uint64_t block, Cache::Entry entry, std::size_t bytes) const;
   [[nodiscard]] std::unexpected<Error> placed(Error error) const;
 
   std::shared_ptr<Shelf> shelf_;

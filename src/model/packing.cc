@@ -11,7 +11,8 @@ namespace {
 using Integers = std::vector<std::uint64_t>;
 
 // More than the largest transaction has, and little enough to allocate on a block's say-so.
-constexpr std::uint64_t kMaxRows = std::uint64_t{1} << 26;
+constexpr std::uint64_t kMaxRows = 17'000'000;
+constexpr std::uint64_t kMaxTextBytes = std::uint64_t{1} << 28;
 constexpr std::uint8_t kDeltaFlag = 0x10;
 
 template <typename Word>
@@ -143,6 +144,16 @@ void unpack_group(ByteReader& in, std::size_t rows_left, std::string& heap, Grou
   is_text(group.type) ? unpack_texts(in, heap, group.words) : unpack_integers(in, group.words);
 }
 
+// With each repeat counted, as a copy of the rows would hold them.
+std::uint64_t text_bytes(const std::vector<Group>& groups) {
+  std::uint64_t bytes = 0;
+  for (const Group& group : groups) {
+    if (!is_text(group.type)) continue;
+    for (const std::uint64_t word : group.words) bytes += static_cast<std::uint32_t>(word);
+  }
+  return bytes;
+}
+
 // Deals the groups' values back to their rows.
 void ungroup_rows(ByteReader& in, std::vector<Group>& groups, std::string heap, Datoms& datoms) {
   const std::size_t rows = datoms.size();
@@ -256,6 +267,7 @@ Datoms unpack_datoms(ByteReader& in) {
     unpack_group(in, rows, heap, group);
     rows -= group.words.size();
   }
+  if (text_bytes(groups) > kMaxTextBytes) in.reject();
   heap.shrink_to_fit();
   if (in.ok()) ungroup_rows(in, groups, std::move(heap), datoms);
   return in.ok() ? std::move(datoms) : Datoms();

@@ -11,20 +11,16 @@
 namespace varve::tx {
 namespace {
 
-std::string_view table_of(const Attribute& attribute) {
-  const std::size_t slash = attribute.ident.find('/');
-  return std::string_view(attribute.ident).substr(0, slash == std::string::npos ? 0 : slash);
-}
-
 Status find_table(RowDraft& draft, const Attribute& member) {
-  for (const Attribute& attribute : draft.db.schema().attributes()) {
-    if (table_of(attribute) != table_of(member)) continue;
-    draft.columns.push_back(&attribute);
-    if (attribute.key && raw(attribute.id) >= kFirstUserAttribute) draft.key = &attribute;
+  if (!member.row_key) {
+    return fail(Code::kInvalid, fmt::format(":{} belongs to no table", member.ident), {},
+                "give its namespace an identity attribute");
   }
-  if (draft.key != nullptr) return {};
-  return fail(Code::kInvalid, fmt::format(":{} belongs to no table", member.ident), {},
-              "give its namespace an identity attribute");
+  draft.key = draft.db.schema().attribute(*member.row_key);
+  for (const Attribute& attribute : draft.db.schema().attributes()) {
+    if (attribute.row_key == member.row_key) draft.columns.push_back(&attribute);
+  }
+  return {};
 }
 
 Status add_field(RowDraft& draft, const RowBatch::Field& field) {
@@ -32,7 +28,7 @@ Status add_field(RowDraft& draft, const RowBatch::Field& field) {
                resolve_attribute(draft.db.schema(), edn::Form::keyword(field.attribute)));
   if (draft.fields.empty()) VARVE_TRY(find_table(draft, *attribute));
   const char* fault = nullptr;
-  if (table_of(*attribute) != table_of(*draft.key)) fault = "belongs to another table";
+  if (attribute->row_key != draft.key->id) fault = "belongs to another table";
   if (draft.field(attribute->id) != nullptr) fault = "is given twice";
   if (field.cells.size() != draft.size) fault = "has another number of rows";
   if (!attribute->tuple_attrs.empty()) fault = "is a composite, which its members make";
@@ -45,10 +41,6 @@ Status add_field(RowDraft& draft, const RowBatch::Field& field) {
   draft.fields.back().values =
       stored ? &draft.derived.emplace_back(*std::move(stored)) : &field.cells;
   return {};
-}
-
-std::span<const AttrId> key_parts(const Attribute& key) {
-  return key.tuple_attrs.empty() ? std::span(&key.id, 1) : key.tuple_attrs;
 }
 
 Status check_key_part(const RowDraft& draft, AttrId a) {
@@ -80,15 +72,15 @@ Column RowDraft::composite(const Attribute& attribute) const {
 
 std::string RowDraft::place(std::size_t row) const {
   std::vector<std::string> parts;
-  for (const AttrId a : key_parts(*key)) parts.push_back(excerpt((*field(a)->cells)[row]));
-  return fmt::format("{}, the row with key {}", table_of(*key), fmt::join(parts, ", "));
+  for (const AttrId a : key->key_parts()) parts.push_back(excerpt((*field(a)->cells)[row]));
+  return fmt::format("{}, the row with key {}", namespace_of(key->ident), fmt::join(parts, ", "));
 }
 
 Status match_rows(const RowBatch& rows, RowDraft& draft) {
   draft.size = rows.size();
   for (const RowBatch::Field& field : rows.fields) VARVE_TRY(add_field(draft, field));
   const Attribute& key = *draft.key;
-  for (const AttrId a : key_parts(key)) VARVE_TRY(check_key_part(draft, a));
+  for (const AttrId a : key.key_parts()) VARVE_TRY(check_key_part(draft, a));
   draft.keys = key.tuple_attrs.empty() ? draft.field(key.id)->values
                                        : &draft.derived.emplace_back(draft.composite(key));
   VARVE_ASSIGN(draft.holders, find_holders(draft.db, key.id, *draft.keys));
