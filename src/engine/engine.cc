@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/folder.h"
+#include "engine/images.h"
 #include "engine/maintenance.h"
 #include "engine/recovery.h"
 #include "engine/write_job.h"
@@ -146,6 +147,14 @@ Result<std::optional<T>> Engine::fork_database(const std::string& name, const st
     return is_free ? ledger.create(target, root, std::move(fork)) : Status();
   }));
   return is_free ? std::optional(last) : std::nullopt;
+}
+
+Result<HeldImage> Engine::image(std::string_view name) {
+  return take_image(parts_->context, parts_->maintenance, name);
+}
+
+Result<T> Engine::restore_database(const Restore& restore, const Cancellation& stop) {
+  return restore_image(parts_->context, restore, stop);
 }
 
 std::vector<std::string> Engine::list_databases() const {

@@ -8,9 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/error.h"
 #include "db/db.h"
 #include "edn/form.h"
+#include "engine/image.h"
 #include "engine/options.h"
 #include "engine/write.h"
 #include "log/feed.h"
@@ -70,6 +72,11 @@ class Engine {
   // The fork's basis; nothing if `target` is taken.
   Result<std::optional<T>> fork_database(const std::string& name, const std::string& target,
                                          std::optional<T> as_of);
+  // The database as it is now, for a backup. It works on a full or failed disk too.
+  Result<HeldImage> image(std::string_view name);
+  // Creates the database, whole and verified or not at all, and returns its basis. Fails with
+  // Code::kConflict if the name is taken.
+  Result<T> restore_database(const Restore& restore, const Cancellation& stop);
   // Sorted.
   [[nodiscard]] std::vector<std::string> list_databases() const;
 

@@ -71,9 +71,9 @@ Status Ledger::create(const std::string& name, Transaction genesis) {
 }
 
 Status Ledger::create(const std::string& name, const storage::Root& root,
-                      storage::Database database) {
+                      storage::Database database, const storage::IndexPolicy& policy) {
   const DatabaseId id = unused_id();
-  VARVE_TRY(change_catalog(Catalog::put(name, {id}), Record().root(id, root)));
+  VARVE_TRY(change_catalog(Catalog::put(name, {id, policy}), Record().root(id, root)));
   edit(id) = std::move(database);
   return {};
 }

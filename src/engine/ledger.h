@@ -47,7 +47,8 @@ class Ledger {
   Status create_system_database();
   Status create(const std::string& name, Transaction genesis);
   // `root` is what `database` was opened from.
-  Status create(const std::string& name, const storage::Root& root, storage::Database database);
+  Status create(const std::string& name, const storage::Root& root, storage::Database database,
+                const storage::IndexPolicy& policy = {});
   Status drop(const std::string& name);
   Status set_policy(const std::string& name, const storage::IndexPolicy& policy);
 

@@ -1,6 +1,7 @@
 #include "service/local.h"
 
 #include "service/admin.h"
+#include "service/backups.h"
 #include "service/entities.h"
 #include "service/follow.h"
 #include "service/queries.h"
@@ -32,6 +33,15 @@ class LocalService final : public Service {
     return service::collect_garbage(engine_, retention);
   }
   Result<ServerStatus> status() override { return server_status(engine_); }
+
+  Result<std::unique_ptr<transfer::Backup>> open_backup(const std::string& name,
+                                                        const Cancellation& /*stop*/) override {
+    return transfer::open_backup(engine_, name);
+  }
+  Result<T> restore_backup(const std::string& name, transfer::Backup& backup,
+                           std::optional<Moment> as_of, const Cancellation& stop) override {
+    return service::restore_backup(engine_, name, backup, as_of, stop);
+  }
 
   Result<std::vector<Result<Commit>>> transact(std::vector<Write> writes) override {
     std::vector<Result<Commit>> outcomes;

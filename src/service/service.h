@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,6 +14,10 @@
 #include "model/ids.h"
 #include "query/rows.h"
 #include "tx/prepare.h"
+
+namespace varve::transfer {
+class Backup;
+}
 
 namespace varve::service {
 
@@ -128,6 +133,13 @@ class Service {
   virtual Result<T> index_now(const std::string& name) = 0;
   virtual Result<std::uint64_t> collect_garbage(std::optional<Millis> retention) = 0;
   virtual Result<ServerStatus> status() = 0;
+
+  // The database as it is now; see transfer/backup/backup.h. `stop` must outlive the backup.
+  virtual Result<std::unique_ptr<transfer::Backup>> open_backup(const std::string& name,
+                                                                const Cancellation& stop) = 0;
+  // Creates the database, and returns its basis.
+  virtual Result<T> restore_backup(const std::string& name, transfer::Backup& backup,
+                                   std::optional<Moment> as_of, const Cancellation& stop) = 0;
 
   // An outcome for each write. If the call itself fails, any of them may have committed.
   virtual Result<std::vector<Result<Commit>>> transact(std::vector<Write> writes) = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "net/grpc/backup_calls.h"
 #include "net/grpc/channel.h"
 #include "net/grpc/handlers.h"
 #include "net/grpc/varve_codec.h"
@@ -132,6 +133,19 @@ class RemoteService final : public service::Service {
   Result<service::ServerStatus> status() override {
     VARVE_ASSIGN(const auto response, ask<v1::StatusResponse>("Status", v1::StatusRequest()));
     return from_wire(response);
+  }
+
+  Result<std::unique_ptr<transfer::Backup>> open_backup(const std::string& name,
+                                                        const Cancellation& stop) override {
+    VARVE_ASSIGN(auto call, begin("Backup", stop));
+    return call_backup(std::move(call), name);
+  }
+
+  Result<T> restore_backup(const std::string& name, transfer::Backup& backup,
+                           std::optional<service::Moment> as_of,
+                           const Cancellation& stop) override {
+    VARVE_ASSIGN(const auto call, begin("Restore", stop));
+    return call_restore(*call, name, backup, as_of);
   }
 
   // It keeps one request ahead of the responses. More could fill both ways and stall.

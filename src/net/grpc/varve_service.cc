@@ -1,4 +1,5 @@
 #include "edn/text.h"
+#include "net/grpc/backup_calls.h"
 #include "net/grpc/corium_codec.h"
 #include "net/grpc/handlers.h"
 #include "net/grpc/services.h"
@@ -189,6 +190,8 @@ void add_varve(Methods& methods, Engine& engine) {
   own.unary("CreateDatabase", create_database);
   own.unary("DeleteDatabase", delete_database);
   own.unary("ForkDatabase", fork_database);
+  own.dialogue("Backup", Lane::kFeeds, serve_backup);
+  own.dialogue("Restore", Lane::kFeeds, serve_restore);
   own.unary("ListDatabases", list_databases);
   own.unary("DatabaseStats", database_stats);
   own.unary("IndexNow", index_now);

@@ -1,0 +1,75 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/decimal.h"
+#include "model/tuple.h"
+#include "storage/screen.h"
+
+namespace varve::storage {
+namespace {
+
+constexpr std::size_t kUuidBytes = 16;
+// Far beyond --max-nesting's default, and within any thread's stack.
+constexpr int kMaxTupleDepth = 4096;
+
+// Whether the value is stored as Varve itself would store it.
+bool is_well_formed(ValueView value, int depth = 0) {
+  switch (value.type()) {
+    case ValueType::kUuid:
+      return value.text().size() == kUuidBytes;
+    case ValueType::kBigint:
+    case ValueType::kBigdec: {
+      if (value.text().size() > Decimal::kMaxDigits) return false;
+      const Decimal number = Decimal::of(value);
+      return value ==
+             (value.type() == ValueType::kBigint ? number.to_bigint() : number.to_bigdec());
+    }
+    case ValueType::kTuple: {
+      const std::vector<Value> items = tuple_items(value);
+      const std::vector<ValueView> views(items.begin(), items.end());
+      const auto is_sound = [depth](ValueView item) { return is_well_formed(item, depth + 1); };
+      return depth < kMaxTupleDepth && std::ranges::all_of(views, is_sound) &&
+             value == make_tuple_value(views);
+    }
+    default:
+      return value.type() < ValueType::kTop;
+  }
+}
+
+bool fits(const Datom& datom, const Schema& schema) {
+  const Attribute* attribute = schema.attribute(datom.a);
+  const bool typed = attribute != nullptr ? attribute->type == datom.v.type() : is_hidden(datom.a);
+  return typed && !datom.v.is_nil() && is_well_formed(datom.v);
+}
+
+}  // namespace
+
+Status LogScreen::add(const Transaction& transaction) {
+  const auto refuse = [&](std::string_view what) {
+    return fail(Code::kDamaged, fmt::format("transaction {} {}", transaction.t, what));
+  };
+  if (transaction.instant < instant_) return refuse("is dated before the last");
+  if (transaction.next_entity < next_entity_ || transaction.next_entity > kMaxSequence) {
+    return refuse("would give out entity ids again");
+  }
+  instant_ = transaction.instant;
+  next_entity_ = transaction.next_entity;
+
+  const Datoms& datoms = transaction.datoms;
+  // Attributes get consecutive ids, and a schema takes memory by its greatest.
+  const std::uint64_t id_limit = schema_.next_id() + datoms.size();
+  for (std::size_t row = 0; row < datoms.size(); ++row) {
+    if (t_of(datoms.stamp[row]) != transaction.t) return refuse("has another's datom");
+    if (in_partition(datoms.e[row], Partition::kSchema) && raw(datoms.e[row]) >= id_limit) {
+      return refuse("has an attribute id that was never given out");
+    }
+  }
+  if (std::ranges::any_of(datoms.a, defines_schema)) schema_.apply(datoms);
+  for (std::size_t row = 0; row < datoms.size(); ++row) {
+    if (!fits(datoms[row], schema_)) return refuse("has a value that its attribute cannot hold");
+  }
+  return {};
+}
+
+}  // namespace varve::storage
