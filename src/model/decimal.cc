@@ -47,6 +47,24 @@ int read_scale(ByteReader& in) {
   return first < kWideScale ? first : (first - kWideScale) << 8 | in.byte();
 }
 
+// Reads a nonzero number's head, of which `first` is the first byte, and returns its exponent.
+int read_exponent(ByteReader& in, int first, int flip) {
+  const int head = first ^ flip;
+  if (head != kTinyHead && head != kHugeHead) return head - kUnitHead;
+  return (in.big_endian<std::uint16_t>() ^ (flip << 8 | flip)) - kWideBias;
+}
+
+// Reads a nonzero number's digits and counts them, refusing zeros at either end.
+std::int64_t count_stored_digits(ByteReader& in, int flip) {
+  for (std::int64_t count = 2; in.ok(); count += 2) {
+    const int byte = in.byte() ^ flip;
+    const int pair = byte / 2;
+    if (pair > 99 || byte == 0 || (count == 2 && pair < 10)) in.reject();
+    if (byte % 2 == 0) return pair % 10 == 0 ? count - 1 : count;
+  }
+  return 0;
+}
+
 int digit_count(const Integer& n) { return static_cast<int>(n.digits().size()); }
 Integer magnitude(const Integer& n) { return n.sign() < 0 ? -n : n; }
 bool all_digits(std::string_view text) { return std::ranges::all_of(text, edn::is_digit); }
@@ -113,11 +131,7 @@ Decimal Decimal::of(ValueView value) {
   const int first = in.byte();
   if (first == kZeroHead) return {Integer(), read_scale(in)};
   const int flip = first < kZeroHead ? 0xff : 0;
-  const int head = first ^ flip;
-  int exponent = head - kUnitHead;
-  if (head == kTinyHead || head == kHugeHead) {
-    exponent = (in.big_endian<std::uint16_t>() ^ (flip << 8 | flip)) - kWideBias;
-  }
+  int exponent = read_exponent(in, first, flip);
   // Digits gather in a machine word, which is all that most numbers need.
   constexpr int kWordDigits = 18;
   Integer digits;
@@ -135,6 +149,23 @@ Decimal Decimal::of(ValueView value) {
   }
   const int scale = read_scale(in);
   return {digits.shifted(exponent + scale), scale};
+}
+
+bool Decimal::is_canonical(ValueView value) {
+  ByteReader in(value.text());
+  int exponent = 0;
+  std::int64_t digits = 0;
+  if (const int first = in.byte(); first != kZeroHead) {
+    const int flip = first < kZeroHead ? 0xff : 0;
+    exponent = read_exponent(in, first, flip);
+    if ((first ^ flip) != std::clamp(kUnitHead + exponent, kTinyHead, kHugeHead)) return false;
+    digits = count_stored_digits(in, flip);
+  }
+  const std::size_t scale_bytes = in.rest().size();
+  const int scale = read_scale(in);
+  return in.finished() && scale_bytes == (scale < kWideScale ? 1U : 2U) &&
+         scale <= (value.type() == ValueType::kBigint ? 0 : kMaxDigits) &&
+         digits <= exponent + scale && exponent + scale <= kMaxDigits;
 }
 
 std::string Decimal::stored_text() const {

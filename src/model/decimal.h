@@ -26,6 +26,8 @@ class Decimal {
   static Result<Decimal> parse(std::string_view text);
   // `value` is a bigdec or bigint.
   static Decimal of(ValueView value);
+  // Whether its text, which may be hostile, is what to_bigdec() or to_bigint() makes of a number.
+  static bool is_canonical(ValueView value);
 
   [[nodiscard]] Value to_bigdec() const;
   // Drops any fraction.

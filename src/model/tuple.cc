@@ -1,6 +1,7 @@
 #include "model/tuple.h"
 
 #include "base/bytes.h"
+#include "base/limits.h"
 
 namespace varve {
 namespace {
@@ -66,6 +67,22 @@ std::vector<Value> tuple_items(ValueView tuple) {
     items.push_back(type == ValueType::kTuple ? read_nested_tuple(in) : read_scalar(in, type));
   }
   return items;
+}
+
+bool is_tuple_of(ValueView tuple, bool (*accepts)(ValueView)) {
+  ByteReader in(tuple.text());
+  std::size_t depth = 1;
+  while (!in.rest().empty()) {
+    if (in.rest().front() == kEnd) {
+      in.byte();
+      if (--depth == 0) return false;
+    } else if (const ValueType type = read_type(in); type == ValueType::kTuple) {
+      if (++depth > Limits{}.max_nesting) return false;
+    } else if (type >= ValueType::kTop || !accepts(read_scalar(in, type))) {
+      return false;
+    }
+  }
+  return in.ok() && depth == 1;
 }
 
 }  // namespace varve

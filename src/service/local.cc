@@ -5,6 +5,7 @@
 #include "service/entities.h"
 #include "service/follow.h"
 #include "service/queries.h"
+#include "service/tables.h"
 #include "service/writes.h"
 
 namespace varve::service {
@@ -70,6 +71,17 @@ class LocalService final : public Service {
   Status history(const std::string& name, const Source& entity,
                  const Visitor<Revision>& visit) override {
     return entity_history(engine_, name, entity, visit);
+  }
+
+  Result<std::vector<table::Table>> tables(const View& view) override {
+    return list_tables(engine_, view);
+  }
+  Status read_rows(const RowScan& scan, const Visitor<RowBatch>& visit,
+                   const Cancellation& stop) override {
+    return service::read_rows(engine_, scan, visit, stop);
+  }
+  Result<Commit> write_rows(const std::string& database, RowBatch rows) override {
+    return service::write_rows(engine_, database, std::move(rows));
   }
 
  private:

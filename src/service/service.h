@@ -12,7 +12,9 @@
 #include "base/error.h"
 #include "edn/form.h"
 #include "model/ids.h"
+#include "model/row_batch.h"
 #include "query/rows.h"
+#include "table/table.h"
 #include "tx/prepare.h"
 
 namespace varve::transfer {
@@ -95,6 +97,14 @@ struct Revision {
   edn::Form after;   // nil for a removal
 };
 
+// See table::read_rows.
+struct RowScan {
+  View view;
+  std::string table;
+  std::vector<std::string> columns;  // by name; empty for all
+  bool any_order = false;            // the quickest order that is repeatable, rather than by key
+};
+
 struct DatabaseStats {
   T basis = 0;
   T index_basis = 0;
@@ -156,6 +166,13 @@ class Service {
   // Oldest first. It also finds an entity by a unique value that it no longer has.
   virtual Status history(const std::string& name, const Source& entity,
                          const Visitor<Revision>& visit) = 0;
+
+  // Sorted by name, with the columns that they had at the view's t.
+  virtual Result<std::vector<table::Table>> tables(const View& view) = 0;
+  virtual Status read_rows(const RowScan& scan, const Visitor<RowBatch>& visit,
+                           const Cancellation& stop) = 0;
+  // One transaction. If nothing changes, none is committed, and the answer counts no datoms.
+  virtual Result<Commit> write_rows(const std::string& database, RowBatch rows) = 0;
 };
 
 }  // namespace varve::service

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "model/row_codec.h"
 #include "net/grpc/backup_calls.h"
 #include "net/grpc/channel.h"
 #include "net/grpc/handlers.h"
+#include "net/grpc/table_codec.h"
 #include "net/grpc/varve_codec.h"
 
 namespace varve::net {
@@ -213,6 +215,32 @@ class RemoteService final : public service::Service {
     request.set_database(name);
     to_wire(entity, *request.mutable_entity());
     return visit_each<v1::Revision>("History", request, kNeverStopped, visit);
+  }
+
+  Result<std::vector<table::Table>> tables(const service::View& view) override {
+    v1::TablesRequest request;
+    to_wire(view, *request.mutable_view());
+    VARVE_ASSIGN(const auto response, ask<v1::TablesResponse>("Tables", request));
+    std::vector<table::Table> all;
+    for (const v1::Table& table : response.tables()) {
+      VARVE_ASSIGN(all.emplace_back(), from_wire(table));
+    }
+    return all;
+  }
+
+  Status read_rows(const service::RowScan& scan, const Visitor<RowBatch>& visit,
+                   const Cancellation& stop) override {
+    v1::ReadRowsRequest request;
+    to_wire(scan, request);
+    return visit_each<v1::Rows>("ReadRows", request, stop, visit);
+  }
+
+  Result<service::Commit> write_rows(const std::string& database, RowBatch rows) override {
+    v1::WriteRowsRequest request;
+    request.set_database(database);
+    request.mutable_rows()->set_encoded(encode_rows(rows));
+    VARVE_ASSIGN(const auto outcome, ask<v1::Outcome>("WriteRows", request));
+    return from_wire(outcome);
   }
 
  private:

@@ -13,6 +13,7 @@ Result<std::unique_ptr<GrpcServer>> serve_grpc(engine::Engine& engine, const std
   add_corium_transactor(methods, engine);
   add_corium_peer_server(methods, engine);
   add_varve(methods, engine);
+  add_varve_tables(methods, engine);
   add_health_and_reflection(methods, engine);
 
   // Twice the limit, so that most oversized transactions get our refusal, which names the flag,

@@ -11,6 +11,7 @@ void add_corium_catalog(Methods& methods, engine::Engine& engine);
 void add_corium_transactor(Methods& methods, engine::Engine& engine);
 void add_corium_peer_server(Methods& methods, engine::Engine& engine);
 void add_varve(Methods& methods, engine::Engine& engine);
+void add_varve_tables(Methods& methods, engine::Engine& engine);
 void add_health_and_reflection(Methods& methods, engine::Engine& engine);
 
 // varve.v1.Varve/Transact.

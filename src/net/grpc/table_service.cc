@@ -1,0 +1,45 @@
+#include "model/row_codec.h"
+#include "net/grpc/handlers.h"
+#include "net/grpc/services.h"
+#include "net/grpc/table_codec.h"
+#include "net/grpc/varve_codec.h"
+#include "service/tables.h"
+
+namespace varve::net {
+namespace {
+
+Result<v1::TablesResponse> list_tables(engine::Engine& engine, const v1::TablesRequest& request,
+                                       const Cancellation& /*stop*/) {
+  VARVE_ASSIGN(const auto tables, service::list_tables(engine, from_wire(request.view())));
+  v1::TablesResponse response;
+  for (const table::Table& table : tables) to_wire(table, *response.add_tables());
+  return response;
+}
+
+Status read_rows(engine::Engine& engine, const v1::ReadRowsRequest& request, Call& call) {
+  const auto send = [&](const RowBatch& rows) {
+    v1::Rows response;
+    response.set_encoded(encode_rows(rows));
+    return write(call, response);
+  };
+  return service::read_rows(engine, from_wire(request), send, call.stop());
+}
+
+Result<v1::Outcome> write_rows(engine::Engine& engine, const v1::WriteRowsRequest& request,
+                               const Cancellation& /*stop*/) {
+  VARVE_ASSIGN(RowBatch rows, from_wire(request.rows()));
+  v1::Outcome outcome;
+  to_wire(service::write_rows(engine, request.database(), std::move(rows)), outcome);
+  return outcome;
+}
+
+}  // namespace
+
+void add_varve_tables(Methods& methods, engine::Engine& engine) {
+  ServiceBuilder own(methods, kVarveService, engine);
+  own.unary("Tables", list_tables);
+  own.stream("ReadRows", Lane::kFeeds, read_rows);
+  own.unary("WriteRows", write_rows, Lane::kWrites);
+}
+
+}  // namespace varve::net
