@@ -1,2 +1,1 @@
-varve_library(tx varve_db fmt::fmt absl::flat_hash_map absl::flat_hash_set
-  absl::inlined_vector)
+varve_library(tx varve_db fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector)

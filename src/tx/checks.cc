@@ -68,19 +68,14 @@ Status check_one_holder(const Draft& draft, std::span<const Operation* const> ch
 // Calls `check` with each datom of `range` and the one before it, whose entity is at first none.
 template <typename Check>
 Status check_neighbours(const Db& db, const index::Range& range, const Check& check) {
-  index::Cursor cursor = db.scan(range);
   EntityId last_e = index::kLeastEntity;
   Value last_v;
-  while (true) {
-    VARVE_ASSIGN(const index::Slice slice, cursor.next());
-    if (slice.empty()) return {};
-    for (std::size_t row = slice.begin; row < slice.end; ++row) {
-      const Datom datom = (*slice.rows)[row];
-      VARVE_TRY(check(Datom{.e = last_e, .v = last_v}, datom));
-      last_e = datom.e;
-      last_v = Value(datom.v);
-    }
-  }
+  return try_each(db.scan(range), [&](const Datom& datom) -> Status {
+    VARVE_TRY(check(Datom{.e = last_e, .v = last_v}, datom));
+    last_e = datom.e;
+    last_v = Value(datom.v);
+    return {};
+  });
 }
 
 Status check_single_values(const Draft& draft, const Operation& cause, const Db& after,

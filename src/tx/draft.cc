@@ -43,6 +43,13 @@ std::span<const Operation> Draft::changes_to(EntityId e, AttrId a) const {
   });
 }
 
+bool Draft::retracts(const Datom& stored) const {
+  return std::ranges::binary_search(
+      changes_to(stored.e, stored.a), std::pair(false, stored.v), {}, [](const Operation& change) {
+        return std::pair(change.action == Action::kAdd, change.v.view());
+      });
+}
+
 std::string Draft::name(EntityId e) const {
   if (e == tx_entity(t)) return "this transaction";
   if (is_allocated(db, e)) {

@@ -41,6 +41,8 @@ struct Draft {
   void sort_changes();
   // The changes to `a` on `e`.
   [[nodiscard]] std::span<const Operation> changes_to(EntityId e, AttrId a) const;
+  // Whether the changes retract a stored fact.
+  [[nodiscard]] bool retracts(const Datom& stored) const;
 
   // For messages: an ident, a tempid or an id, and a value as EDN.
   [[nodiscard]] std::string name(EntityId e) const;
@@ -62,6 +64,18 @@ Status for_each_run(std::span<Item> items, const Same& same, const Visit& visit)
     items = items.subspan(size);
   }
   return {};
+}
+
+// Calls `visit(const Datom&)` with each of the cursor's datoms, until it fails.
+template <typename Visit>
+Status try_each(index::Cursor cursor, const Visit& visit) {
+  while (true) {
+    VARVE_ASSIGN(const index::Slice slice, cursor.next());
+    if (slice.empty()) return {};
+    for (std::size_t row = slice.begin; row < slice.end; ++row) {
+      VARVE_TRY(visit((*slice.rows)[row]));
+    }
+  }
 }
 
 }  // namespace varve::tx

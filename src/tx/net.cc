@@ -13,19 +13,15 @@ using index::Range;
 // The operations on one attribute of one entity, by value and then by action.
 using Group = std::span<Operation>;
 
-// Adds a kDrop for each stored fact in `range`.
+// Adds a kDrop for each stored fact in `range`. What becomes of foreign keys that refer to an
+// entity is left to their :varve/onDelete.
 Status drop_range(Draft& draft, const Range& range, const Operation& cause, std::size_t most) {
   std::vector<Operation>& list = draft.operations.list;
-  index::Cursor cursor = draft.db.scan(range);
-  while (list.size() <= most) {
-    VARVE_ASSIGN(const index::Slice slice, cursor.next());
-    if (slice.empty()) return {};
-    for (std::size_t row = slice.begin; row < slice.end; ++row) {
-      const Datom datom = (*slice.rows)[row];
-      list.push_back({datom.e, datom.a, Value(datom.v), Action::kDrop, cause.origin});
-    }
-  }
-  return draft.too_large(cause);
+  return try_each(draft.db.scan(range), [&](const Datom& datom) -> Status {
+    if (range.order == index::Order::kVaet && draft.attribute(datom.a).refers_to) return {};
+    list.push_back({datom.e, datom.a, Value(datom.v), Action::kDrop, cause.origin});
+    return list.size() <= most ? Status() : draft.too_large(cause);
+  });
 }
 
 // Replaces each kRetractEntity and kRetractAll with drops of the facts that it covers. Components

@@ -62,6 +62,7 @@ void append_changes(const Draft& draft, Datoms& datoms) {
 Result<Transaction> run_stages(Draft& draft, Millis now) {
   VARVE_TRY(resolve_tempids(draft));
   VARVE_TRY(net_changes(draft));
+  VARVE_TRY(follow_deletions(draft));
   VARVE_TRY(check_writable(draft));
   VARVE_ASSIGN(const Millis instant, take_instant(draft, now));
   VARVE_ASSIGN(const std::optional<Schema> revised, revise_schema(draft));
@@ -69,6 +70,7 @@ Result<Transaction> run_stages(Draft& draft, Millis now) {
   VARVE_TRY(derive_composites(draft, schema));
   VARVE_TRY(check_changes(draft, schema));
   VARVE_TRY(check_uniqueness(draft));
+  VARVE_TRY(check_constraints(draft, schema));
   Transaction transaction{.t = draft.t, .instant = instant, .next_entity = draft.next_entity};
   append_changes(draft, transaction.datoms);
   // At creation there is no data for the schema to fit.
@@ -76,6 +78,7 @@ Result<Transaction> run_stages(Draft& draft, Millis now) {
     Db after = draft.db;
     after.apply(transaction);
     VARVE_TRY(check_data_fits_schema(draft, after));
+    VARVE_TRY(check_data_fits_constraints(draft, after));
   }
   return transaction;
 }

@@ -19,6 +19,9 @@ Status resolve_tempids(Draft& draft);
 // the operations only those on composites.
 Status net_changes(Draft& draft);
 
+// Adds the retractions that :varve/onDelete asks for, where rows lose their keys.
+Status follow_deletions(Draft& draft);
+
 // Refuses changes that would leave an attribute ill-defined, and supplies a new one's defaults.
 // Returns the schema after the transaction, if that differs.
 Result<std::optional<Schema>> revise_schema(Draft& draft);
@@ -30,7 +33,11 @@ Status derive_composites(Draft& draft, const Schema& after);
 Status check_changes(const Draft& draft, const Schema& after);
 // Refuses a second holder of a unique value.
 Status check_uniqueness(const Draft& draft);
+// Refuses a row without a required value, and a foreign key without its row.
+Status check_constraints(const Draft& draft, const Schema& after);
 // Refuses an index, uniqueness or cardinality that the data in `after` does not allow.
 Status check_data_fits_schema(const Draft& draft, const Db& after);
+// Likewise for a new :varve/required or :varve/refersTo.
+Status check_data_fits_constraints(const Draft& draft, const Db& after);
 
 }  // namespace varve::tx
