@@ -1,5 +1,7 @@
 #include "cli/client_command.h"
 
+#include <algorithm>
+
 #include "cli/settings.h"
 #include "cli/text.h"
 #include "cli/values.h"
@@ -26,9 +28,11 @@ Parameters ClientCommand::parameters() {
            into(servers_, parse_addresses)},
           {"--data", "DIR", "Open this folder instead of calling a server", into(folder_)},
           {"--token", "TOKEN", "Sent to the server", into(token_), Parameter::Use::kOptional,
-           "VARVE_TOKEN"},
-          format_option(format_)},
+           "VARVE_TOKEN"}},
          "Options");
+  // A command may have formats of its own.
+  const Parameter format = format_option(format_);
+  if (std::ranges::count(all, format.name, &Parameter::name) == 0) all.push_back(format);
 
   Parameters settings = engine_parameters(options_);
   for (Parameter& setting : settings) {

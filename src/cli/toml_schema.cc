@@ -22,19 +22,25 @@ struct AttributeOption {
   std::string_view name;
   Kind kind;
   std::string_view key;
-  std::string_view prefix;   // if not empty, the value becomes a keyword that starts with this
+  std::string_view prefix;   // of the keyword that the value becomes, if it has choices
   std::string_view choices;  // each between spaces
 };
 constexpr auto kAttributeOptions = std::to_array<AttributeOption>({
     {"type", Kind::kString, "db/valueType", "db.type/",
-     " boolean long double instant uuid keyword string bytes ref bigint bigdec "},
+     " boolean long double instant uuid keyword string bytes ref bigint bigdec tuple "},
     {"cardinality", Kind::kString, "db/cardinality", "db.cardinality/", " one many "},
-    {"many", Kind::kBoolean, "db/cardinality", "db.cardinality/"},
+    {"many", Kind::kBoolean, "db/cardinality", "db.cardinality/", " one many "},
     {"unique", Kind::kString, "db/unique", "db.unique/", " identity value "},
     {"index", Kind::kBoolean, "db/index"},
     {"component", Kind::kBoolean, "db/isComponent"},
     {"no-history", Kind::kBoolean, "db/noHistory"},
     {"doc", Kind::kString, "db/doc"},
+    {"key", Kind::kBoolean, "varve/key"},
+    {"members", Kind::kVector, "db/tupleAttrs"},
+    {"required", Kind::kBoolean, "varve/required"},
+    {"refers-to", Kind::kString, "varve/refersTo"},
+    {"on-delete", Kind::kString, "varve/onDelete", "", " restrict cascade nullify "},
+    {"sql-type", Kind::kString, "varve/sqlType"},
 });
 
 std::unexpected<Error> bad_schema(const Form& at, std::string cause, std::string remedy = {}) {
@@ -54,6 +60,7 @@ Status expect_kind(const Form& value, Kind kind, std::string_view name) {
   std::string_view wanted = "a table";
   if (kind == Kind::kString) wanted = "a string";
   if (kind == Kind::kBoolean) wanted = "true or false";
+  if (kind == Kind::kVector) wanted = "an array";
   return bad_schema(value, fmt::format("{} must be {}, not {}", name, wanted, edn::excerpt(value)));
 }
 
@@ -79,9 +86,31 @@ Result<std::string> name_under(const Form& table, std::string_view key) {
   return name_part(*name);
 }
 
-Result<Form> option_value(const AttributeOption& option, const Form& value) {
+// A composite's members, which are named without the namespace that they share with it.
+Result<Form> member_idents(const Form& names, std::string_view composite) {
+  const std::string_view group = composite.substr(0, composite.find('/') + 1);
+  std::vector<Form> idents;
+  for (const Form& name : names.items()) {
+    VARVE_TRY(expect_kind(name, Kind::kString, "a member"));
+    VARVE_ASSIGN(const std::string part, name_part(name));
+    idents.push_back(Form::keyword(std::string(group) + part));
+  }
+  return located_like(names, Form::vector(std::move(idents)));
+}
+
+Result<Form> key_ident(const Form& name) {
+  const std::string ident = name.text().substr(name.text().starts_with(':') ? 1 : 0);
+  if (ident.contains('/')) return located_like(name, Form::keyword(ident));
+  return bad_schema(name, "refers-to cannot be " + quote(name.text()),
+                    fmt::format("name the table's key, as in {}", quote(ident + "/id")));
+}
+
+Result<Form> option_value(const AttributeOption& option, const Form& value,
+                          std::string_view attribute) {
   VARVE_TRY(expect_kind(value, option.kind, option.name));
-  if (option.prefix.empty()) return value;
+  if (option.name == "members") return member_idents(value, attribute);
+  if (option.name == "refers-to") return key_ident(value);
+  if (option.choices.empty()) return value;
   std::string word = value.text();
   if (option.kind == Kind::kBoolean) {
     word = value.as_boolean() ? "many" : "one";
@@ -146,13 +175,19 @@ class SchemaBuilder {
       const auto* option = std::ranges::find(kAttributeOptions, key.text(), &AttributeOption::name);
       if (option == kAttributeOptions.end()) {
         return unknown_key(key,
-                           "type, many, cardinality, unique, index, component, no-history or doc");
+                           "type, many, cardinality, unique, index, component, no-history, doc, "
+                           "key, members, required, refers-to, on-delete or sql-type");
       }
-      VARVE_ASSIGN(const Form setting, option_value(*option, value));
+      VARVE_ASSIGN(const Form setting, option_value(*option, value, name));
       if (setting == Form::boolean(false)) continue;
       entries.insert(entries.end(), {Form::keyword(std::string(option->key)), setting});
     }
     if (options.find("type") == nullptr) return bad_schema(ident, name + " has no type");
+    const Form* is_key = options.find("key");
+    if (is_key != nullptr && is_key->as_boolean() && options.find("unique") == nullptr) {
+      entries.insert(entries.end(),
+                     {Form::keyword("db/unique"), Form::keyword("db.unique/identity")});
+    }
     attributes_.push_back(located_like(ident, Form::map(std::move(entries))));
     return {};
   }

@@ -38,6 +38,29 @@ cores = { type = "ref", many = true, component = true, index = false }
     {:db/ident :lake/tags :db/valueType :db.type/keyword :db/cardinality :db.cardinality/many}])"))));
 }
 
+TEST(TomlSchema, ExpressesKeysAndConstraints) {
+  const auto schema = read_toml_schema(R"(
+[[entity]]
+name = "line"
+[entity.attributes]
+order = { type = "ref", refers-to = "order/id", on-delete = "cascade", required = true }
+day = { type = "instant", sql-type = "date", required = false }
+key = { type = "tuple", members = ["order", "day"], key = true }
+)");
+  EXPECT_EQ(edn::print(test::must(schema)), edn::print(test::must(edn::read(R"([
+    {:db/ident :line/order :db/valueType :db.type/ref :varve/refersTo :order/id
+     :varve/onDelete :cascade :varve/required true}
+    {:db/ident :line/day :db/valueType :db.type/instant :varve/sqlType "date"}
+    {:db/ident :line/key :db/valueType :db.type/tuple :db/tupleAttrs [:line/order :line/day]
+     :varve/key true :db/unique :db.unique/identity}])"))));
+  const std::string start = "[[attribute]]\nname = 'a'\ntype = 'ref'\n";
+  for (const auto& [option, message] :
+       {std::pair("refers-to = 'order'", "order/id"), std::pair("on-delete = 'drop'", "cascade"),
+        std::pair("members = 'a'", "an array"), std::pair("members = [1]", "a string")}) {
+    EXPECT_TRUE(test::fails_with(read_toml_schema(start + option), Code::kInvalid, message));
+  }
+}
+
 TEST(TomlSchema, MistakesAreNamedAndPlaced) {
   const std::string lake = "[[entity]]\nname = 'lake'\n[entity.attributes]\n";
   const std::map<std::string, std::string> cases{

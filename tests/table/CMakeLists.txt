@@ -1,0 +1,1 @@
+varve_test(table varve_table varve_tx)
