@@ -39,7 +39,7 @@ void add_varve_tables(Methods& methods, engine::Engine& engine) {
   ServiceBuilder own(methods, kVarveService, engine);
   own.unary("Tables", list_tables);
   own.stream("ReadRows", Lane::kFeeds, read_rows);
-  own.unary("WriteRows", write_rows, Lane::kWrites);
+  own.unary("WriteRows", write_rows);
 }
 
 }  // namespace varve::net
