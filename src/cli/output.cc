@@ -53,18 +53,23 @@ void complain(const Error& error) {
   if (!error.cause.empty()) tell("varve: " + printable(error.message()));
 }
 
-ProgressBar::ProgressBar() : enabled_(isatty(STDERR_FILENO) != 0 && !output_is_terminal()) {}
+ProgressBar::ProgressBar(bool beside_data)
+    : enabled_(isatty(STDERR_FILENO) != 0 && !(beside_data && output_is_terminal())) {}
 
 ProgressBar::~ProgressBar() {
-  if (percent_ >= 0) put(stderr, kEraseLine);
+  if (!shown_.empty()) put(stderr, kEraseLine);
 }
 
-void ProgressBar::show(double fraction) {
+void ProgressBar::show(double fraction, std::string_view label) {
+  if (!enabled_) return;
   const int percent = static_cast<int>(std::clamp(fraction, 0.0, 1.0) * 100);
-  if (!enabled_ || percent == percent_) return;
-  percent_ = percent;
-  const std::string bar(static_cast<std::size_t>(percent / 2), '#');
-  put(stderr, fmt::format("{}[{:<50}] {}%", kEraseLine, bar, percent));
+  const std::string bar(static_cast<std::size_t>(percent / 4), '#');
+  // Cut short, since a line that wraps cannot be erased.
+  std::string line =
+      fmt::format("{}[{:<25}] {}% {:.40}", kEraseLine, bar, percent, printable(label));
+  if (line == shown_) return;
+  shown_ = std::move(line);
+  put(stderr, shown_);
 }
 
 }  // namespace varve::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/error.h"
@@ -18,20 +19,21 @@ void complain(const Error& error);
 
 bool output_is_terminal();
 
-// A bar on standard error, if that is a terminal which the data does not go to.
+// A bar on standard error, if that is a terminal.
 class ProgressBar {
  public:
-  ProgressBar();
+  // A bar `beside_data` stays hidden if the data goes to the terminal too.
+  explicit ProgressBar(bool beside_data = true);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
   // `fraction` runs from 0 to 1.
-  void show(double fraction);
+  void show(double fraction, std::string_view label = {});
 
  private:
   bool enabled_;
-  int percent_ = -1;
+  std::string shown_;
 };
 
 }  // namespace varve::cli
