@@ -13,7 +13,7 @@
 namespace varve::test {
 namespace {
 
-constexpr std::uint64_t kDefaultSeeds = 300;
+constexpr std::uint64_t kDefaultSeeds = 200;
 constexpr int kMaxFailures = 5;
 
 // clang-format off

@@ -11,7 +11,6 @@ namespace {
 using edn::Form;
 using edn::Kind;
 using reference::Forms;
-using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kPatience{10};
 
@@ -66,7 +65,7 @@ class Shrinker {
  private:
   // Changes of schema stay, since the reference takes only well-typed forms.
   bool attempt(const std::function<void(Scenario&)>& edit) {
-    if (Clock::now() > deadline_) return false;
+    if (std::chrono::steady_clock::now() > deadline_) return false;
     Scenario smaller = best_;
     edit(smaller);
     if (schema_changes(smaller.steps) != schema_changes(best_.steps)) return false;
@@ -108,7 +107,7 @@ class Shrinker {
   Scenario best_;
   std::string kind_;
   bool improved_ = false;
-  Clock::time_point deadline_ = Clock::now() + kPatience;
+  std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::now() + kPatience;
 };
 
 }  // namespace

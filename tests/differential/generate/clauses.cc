@@ -139,7 +139,7 @@ std::string ClauseMaker::open_attribute(Scope& scope, const Variable& e) {
   if (dice_.percent(30)) return finish_pattern(scope, fresh(scope, "ref"), a, e.name);
   const auto any = bound(scope, "any");
   const std::string v = any && dice_.percent(50) ? any->name : fresh(scope, "any");
-  const std::string text = finish_pattern(scope, e.name, a, v);
+  std::string text = finish_pattern(scope, e.name, a, v);
   if (a == "_" || dice_.percent(60)) return text;
   return text + format("[{} :db/ident {}]", a, fresh(scope, "keyword"));
 }
