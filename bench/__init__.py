@@ -1,0 +1,1 @@
+"""Varve beside its peers. See docs/benchmarks.md."""

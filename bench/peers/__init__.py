@@ -1,0 +1,1 @@
+"""The systems that Varve is measured against."""
