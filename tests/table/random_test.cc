@@ -105,7 +105,7 @@ class History {
       std::string forms;
       for (std::uint64_t n = below(3) + 1; n > 0; --n) forms += form();
       const auto result = db_.transact("[" + forms + "]");
-      if (!result) EXPECT_EQ(result.error().code, Code::kConflict) << result.error().message();
+      EXPECT_TRUE(result || result.error().code == Code::kConflict) << result.error().message();
       if (below(12) == 0) below(4) == 0 ? db_.merge() : db_.index();
     }
     return db_.db();
