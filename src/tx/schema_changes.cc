@@ -233,7 +233,8 @@ Status PropertyCheck::check_key_mark() const {
 
 Status PropertyCheck::check_constraints() const {
   if (change_.a == builtin::kRefersTo || change_.a == builtin::kOnDelete) return check_reference();
-  const bool matters = change_.a == builtin::kRequired || change_.a == builtin::kIdent;
+  const bool renamed = change_.a == builtin::kIdent && before_ != nullptr;
+  const bool matters = change_.a == builtin::kRequired || renamed;
   if (!matters || !after_->required || after_->row_key) return {};
   return refuse("only a table's column can be required",
                 "give the namespace an attribute with :db.unique/identity");
