@@ -1,9 +1,11 @@
 #include "service/local.h"
 
 #include "service/admin.h"
+#include "service/backups.h"
 #include "service/entities.h"
 #include "service/follow.h"
 #include "service/queries.h"
+#include "service/tables.h"
 #include "service/writes.h"
 
 namespace varve::service {
@@ -33,6 +35,15 @@ class LocalService final : public Service {
   }
   Result<ServerStatus> status() override { return server_status(engine_); }
 
+  Result<std::unique_ptr<transfer::Backup>> open_backup(const std::string& name,
+                                                        const Cancellation& /*stop*/) override {
+    return transfer::open_backup(engine_, name);
+  }
+  Result<T> restore_backup(const std::string& name, transfer::Backup& backup,
+                           std::optional<Moment> as_of, const Cancellation& stop) override {
+    return service::restore_backup(engine_, name, backup, as_of, stop);
+  }
+
   Result<std::vector<Result<Commit>>> transact(std::vector<Write> writes) override {
     std::vector<Result<Commit>> outcomes;
     outcomes.reserve(writes.size());
@@ -60,6 +71,17 @@ class LocalService final : public Service {
   Status history(const std::string& name, const Source& entity,
                  const Visitor<Revision>& visit) override {
     return entity_history(engine_, name, entity, visit);
+  }
+
+  Result<std::vector<table::Table>> tables(const View& view) override {
+    return list_tables(engine_, view);
+  }
+  Status read_rows(const RowScan& scan, const Visitor<RowBatch>& visit,
+                   const Cancellation& stop) override {
+    return service::read_rows(engine_, scan, visit, stop);
+  }
+  Result<Commit> write_rows(const std::string& database, RowBatch rows) override {
+    return service::write_rows(engine_, database, std::move(rows));
   }
 
  private:

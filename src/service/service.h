@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,8 +12,14 @@
 #include "base/error.h"
 #include "edn/form.h"
 #include "model/ids.h"
+#include "model/row_batch.h"
 #include "query/rows.h"
+#include "table/table.h"
 #include "tx/prepare.h"
+
+namespace varve::transfer {
+class Backup;
+}
 
 namespace varve::service {
 
@@ -90,6 +97,14 @@ struct Revision {
   edn::Form after;   // nil for a removal
 };
 
+// See table::read_rows.
+struct RowScan {
+  View view;
+  std::string table;
+  std::vector<std::string> columns;  // by name; empty for all
+  bool any_order = false;            // the quickest order that is repeatable, rather than by key
+};
+
 struct DatabaseStats {
   T basis = 0;
   T index_basis = 0;
@@ -129,6 +144,13 @@ class Service {
   virtual Result<std::uint64_t> collect_garbage(std::optional<Millis> retention) = 0;
   virtual Result<ServerStatus> status() = 0;
 
+  // The database as it is now; see transfer/backup/backup.h. `stop` must outlive the backup.
+  virtual Result<std::unique_ptr<transfer::Backup>> open_backup(const std::string& name,
+                                                                const Cancellation& stop) = 0;
+  // Creates the database, and returns its basis.
+  virtual Result<T> restore_backup(const std::string& name, transfer::Backup& backup,
+                                   std::optional<Moment> as_of, const Cancellation& stop) = 0;
+
   // An outcome for each write. If the call itself fails, any of them may have committed.
   virtual Result<std::vector<Result<Commit>>> transact(std::vector<Write> writes) = 0;
 
@@ -144,6 +166,13 @@ class Service {
   // Oldest first. It also finds an entity by a unique value that it no longer has.
   virtual Status history(const std::string& name, const Source& entity,
                          const Visitor<Revision>& visit) = 0;
+
+  // Sorted by name, with the columns that they had at the view's t.
+  virtual Result<std::vector<table::Table>> tables(const View& view) = 0;
+  virtual Status read_rows(const RowScan& scan, const Visitor<RowBatch>& visit,
+                           const Cancellation& stop) = 0;
+  // One transaction. If nothing changes, none is committed, and the answer counts no datoms.
+  virtual Result<Commit> write_rows(const std::string& database, RowBatch rows) = 0;
 };
 
 }  // namespace varve::service

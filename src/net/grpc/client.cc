@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "model/row_codec.h"
+#include "net/grpc/backup_calls.h"
 #include "net/grpc/channel.h"
 #include "net/grpc/handlers.h"
+#include "net/grpc/table_codec.h"
 #include "net/grpc/varve_codec.h"
 
 namespace varve::net {
@@ -134,6 +137,19 @@ class RemoteService final : public service::Service {
     return from_wire(response);
   }
 
+  Result<std::unique_ptr<transfer::Backup>> open_backup(const std::string& name,
+                                                        const Cancellation& stop) override {
+    VARVE_ASSIGN(auto call, begin("Backup", stop));
+    return call_backup(std::move(call), name);
+  }
+
+  Result<T> restore_backup(const std::string& name, transfer::Backup& backup,
+                           std::optional<service::Moment> as_of,
+                           const Cancellation& stop) override {
+    VARVE_ASSIGN(const auto call, begin("Restore", stop));
+    return call_restore(*call, name, backup, as_of);
+  }
+
   // It keeps one request ahead of the responses. More could fill both ways and stall.
   Result<std::vector<Result<service::Commit>>> transact(
       std::vector<service::Write> writes) override {
@@ -199,6 +215,32 @@ class RemoteService final : public service::Service {
     request.set_database(name);
     to_wire(entity, *request.mutable_entity());
     return visit_each<v1::Revision>("History", request, kNeverStopped, visit);
+  }
+
+  Result<std::vector<table::Table>> tables(const service::View& view) override {
+    v1::TablesRequest request;
+    to_wire(view, *request.mutable_view());
+    VARVE_ASSIGN(const auto response, ask<v1::TablesResponse>("Tables", request));
+    std::vector<table::Table> all;
+    for (const v1::Table& table : response.tables()) {
+      VARVE_ASSIGN(all.emplace_back(), from_wire(table));
+    }
+    return all;
+  }
+
+  Status read_rows(const service::RowScan& scan, const Visitor<RowBatch>& visit,
+                   const Cancellation& stop) override {
+    v1::ReadRowsRequest request;
+    to_wire(scan, request);
+    return visit_each<v1::Rows>("ReadRows", request, stop, visit);
+  }
+
+  Result<service::Commit> write_rows(const std::string& database, RowBatch rows) override {
+    v1::WriteRowsRequest request;
+    request.set_database(database);
+    request.mutable_rows()->set_encoded(encode_rows(rows));
+    VARVE_ASSIGN(const auto outcome, ask<v1::Outcome>("WriteRows", request));
+    return from_wire(outcome);
   }
 
  private:
