@@ -89,10 +89,8 @@ class RowSet::Probe {
 
   // The slot that holds the row, or the empty one where it belongs.
   [[nodiscard]] std::size_t slot(std::size_t row) const {
-    constexpr std::size_t kLookAhead = 8;
     const std::size_t mask = set_.slots_.size() - 1;
-    if (row + kLookAhead < rows_.rows)
-      __builtin_prefetch(&set_.slots_[hash(row + kLookAhead) & mask]);
+    if (mask > kCachedSlots && row + 2 * kLookAhead < rows_.rows) prefetch(row, mask);
     for (std::size_t at = hash(row) & mask;; at = (at + 1) & mask) {
       const Slot slot = set_.slots_[at];
       if (slot.row == kNoRow || (slot.hash == hash(row) && equal(row, slot.row))) return at;
@@ -100,6 +98,19 @@ class RowSet::Probe {
   }
 
  private:
+  static constexpr std::size_t kLookAhead = 8;
+  static constexpr std::size_t kCachedSlots = 16384;  // fewer stay in the processor's cache
+
+  // Asks for the slot of a later row, and for the values that a nearer one will be compared with.
+  // Unless it is inlined, GCC sees no effect in it and drops the call.
+  [[gnu::always_inline]] void prefetch(std::size_t row, std::size_t mask) const {
+    __builtin_prefetch(&set_.slots_[hash(row + 2 * kLookAhead) & mask]);
+    const Row held = set_.slots_[hash(row + kLookAhead) & mask].row;
+    if (held == kNoRow) return;
+    for (std::size_t i = 0; i < set_.table_.width(); ++i)
+      __builtin_prefetch(&set_.table_[i].words()[held]);
+  }
+
   [[nodiscard]] bool equal(std::size_t row, Row held) const {
     for (std::size_t i = 0; i < rows_.vectors.size(); ++i) {
       const Vector& ours = *rows_.vectors[i];

@@ -141,11 +141,36 @@ class PatternScan final : public Operator {
     while (true) {
       VARVE_ASSIGN(const Slice slice, cursor.next());
       if (slice.empty()) return budget().tick(1);
-      VARVE_TRY(merge_slice(keys, slice));
+      VARVE_TRY(has_every_entity(slice) ? index_slice(keys, slice) : merge_slice(keys, slice));
       // The last entity may go on in the next slice.
       const EntityKey resume(slice.rows->e[slice.end - 1], 0);
       keys = {std::ranges::lower_bound(keys, resume), keys.end()};
     }
+  }
+
+  // Whether it has exactly one datom for each id from its first to its last.
+  [[nodiscard]] bool has_every_entity(const Slice& slice) const {
+    const auto& entities = slice.rows->e;
+    return pattern_.single &&
+           raw(entities[slice.end - 1]) - raw(entities[slice.begin]) == slice.size() - 1;
+  }
+
+  // Where has_every_entity(), an id gives its datom's place without a search.
+  Status index_slice(std::span<const EntityKey> keys, const Slice& slice) {
+    const std::uint64_t first = raw(slice.rows->e[slice.begin]);
+    const auto* end = std::to_address(
+        std::ranges::lower_bound(keys, EntityKey(EntityId{first + slice.size()}, 0)));
+    const auto* next =
+        std::to_address(std::ranges::lower_bound(keys, EntityKey(EntityId{first}, 0)));
+    for (; next != end; next += std::min<std::size_t>(end - next, kBatchRows)) {
+      pairs_ = std::min<std::size_t>(end - next, kBatchRows);
+      for (std::size_t i = 0, count = pairs_; i < count; ++i) {
+        from_[i] = next[i].row();
+        at_[i] = static_cast<Row>(slice.begin + (raw(next[i].entity()) - first));
+      }
+      VARVE_TRY(take(*slice.rows, known_[kV]));
+    }
+    return {};
   }
 
   Status merge_slice(std::span<const EntityKey> keys, const Slice& slice) {

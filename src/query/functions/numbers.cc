@@ -66,7 +66,7 @@ Result<Decimal> on_decimals(Operation operation, const Decimal& a, const Decimal
   if (operation == kMultiply) return a.times(b);
   if (operation == kDivide) return a.divided_by(b);
   if (operation == kQuot) return a.quotient(b);
-  VARVE_ASSIGN(const Decimal rest, a.remainder(b));
+  VARVE_ASSIGN(Decimal rest, a.remainder(b));
   if (operation == kMod && rest.sign() * b.sign() < 0) return rest.plus(b);
   return rest;
 }

@@ -131,10 +131,10 @@ Estimate estimate_pattern(const Clause& clause, const PatternSizes& sizes, const
   };
   if (clause.terms[kE].is_in(before.bound) && pattern.attribute != nullptr) {
     const double batch = std::clamp(before.rows, 1.0, static_cast<double>(kBatchRows));
-    const double skipping = std::min(kSeekCost, sizes.datoms / batch / kMergeCost);
-    consider(Method::kMerge,
-             kSeekCost + before.rows * (kMergeCost + skipping +
-                                        sizes.datoms / sizes.domains[kE] * kScanCost));
+    // At worst, a merge seeks each entity, and does so in order.
+    const double finding = std::min(kSeekCost / 2, kMergeCost + sizes.datoms / batch / kMergeCost);
+    const double reading = sizes.datoms / sizes.domains[kE] * kScanCost;
+    consider(Method::kMerge, kSeekCost + before.rows * (finding + reading));
   }
   consider(Method::kHash, seek_cost(clause, sizes, {}) + 10 * kSeekCost +
                               (2 * sizes.matches + before.rows) * kHashCost);
@@ -169,9 +169,9 @@ Estimate estimate_data(const Clause& clause, const Outlook& before) {
 Estimate estimate_rule(const Clause& clause, const Relation* relation, const Outlook& before) {
   const std::size_t given = known_places(clause, before.bound).count();
   const bool all_given = given == clause.terms.size();
-  double answers = given == 0 ? std::pow(kUnknownFanout, 4) : kUnknownFanout;
-  double cost = answers * kHashCost;
-  if (relation != nullptr) answers = relation->answers, cost = relation->cost;
+  const double guess = given == 0 ? std::pow(kUnknownFanout, 4) : kUnknownFanout;
+  double answers = relation != nullptr ? relation->answers : guess;
+  const double cost = relation != nullptr ? relation->cost : guess * kHashCost;
   if (all_given) answers = clause.as<Invocation>()->negated ? 0.5 : std::min(answers, 0.5);
   const double demands = (clause.variables & before.bound).any() ? before.rows : 1;
   const double rows = before.rows * answers;

@@ -87,7 +87,7 @@ class ResultParser {
   }
 
   Result<std::size_t> parse_count(const Form& form) const {
-    const Form& count = environment_.value_of(form);
+    const Form& count = *environment_.value_of(&form);
     if (!count.is(edn::Kind::kLong) || count.as_long() < 0) {
       return placed<std::size_t>(bad_form(count, "is not a count", "use a whole number from 0"),
                                  form);
@@ -126,7 +126,7 @@ class ResultParser {
     VARVE_ASSIGN(element.db, environment_.database(named ? items[1].text().c_str() : "$", form));
     VARVE_ASSIGN(element.var, want(items[items.size() - 2]));
     VARVE_ASSIGN(element.pull,
-                 parse_pull_pattern(*element.db, environment_.value_of(items.back()), limits_));
+                 parse_pull_pattern(*element.db, *environment_.value_of(&items.back()), limits_));
     return {};
   }
 
@@ -191,7 +191,7 @@ class ResultParser {
 
   Status parse_bound(Forms forms, std::size_t& bound) const {
     if (forms.size() > 1) return bad_form(forms[1], "follows a count that needs nothing more");
-    if (forms.empty() || environment_.value_of(forms[0]).is(edn::Kind::kNil)) return {};
+    if (forms.empty() || environment_.value_of(forms.data())->is(edn::Kind::kNil)) return {};
     VARVE_ASSIGN(bound, parse_count(forms[0]));
     return {};
   }

@@ -25,7 +25,7 @@ struct Environment {
   [[nodiscard]] Result<const Source*> source(std::string_view name, const edn::Form& user) const;
   [[nodiscard]] Result<const Db*> database(std::string_view name, const edn::Form& user) const;
   // The input that `form` names, or else the form itself.
-  [[nodiscard]] const edn::Form& value_of(const edn::Form& form) const;
+  [[nodiscard]] const edn::Form* value_of(const edn::Form* form) const;
 };
 
 // A query's sections, in vector or map form. Each is empty if absent.

@@ -121,9 +121,9 @@ Result<const Db*> Environment::database(std::string_view name, const Form& user)
   return bad_form(user, fmt::format("needs a database, but {} is a collection", name));
 }
 
-const Form& Environment::value_of(const Form& form) const {
+const Form* Environment::value_of(const Form* form) const {
   for (const auto& [name, value] : scalars) {
-    if (form.is_symbol(name)) return *value;
+    if (form->is_symbol(name)) return value;
   }
   return form;
 }

@@ -28,7 +28,9 @@ struct Use {
   void add(const Use& other) {
     mixed |= db != nullptr && type() != other.type();
     // Sources lie side by side, so this picks the first under :in.
-    if (db == nullptr || other.db < db) db = other.db, attribute = other.attribute;
+    if (db != nullptr && db <= other.db) return;
+    db = other.db;
+    attribute = other.attribute;
   }
 };
 
