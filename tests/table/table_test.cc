@@ -112,7 +112,7 @@ TEST(Rows, AndChangesSpanManyBlocks) {
   std::string forms = "[";
   Lines expected;
   for (int i = 0; i < kRows; ++i) {
-    forms += fmt::format(R"({{:line/order {{:order/id {}}} :line/n 1}})", i * 7919 % kRows);
+    forms += fmt::format(R"({{:line/order {{:order/id {}}} :line/n {}}})", i * 7919 % kRows, i);
     expected.push_back(fmt::format("[{}]", i));
   }
   must(db.transact(forms + "]"));
