@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <span>
 
 #include "base/bytes.h"
 #include "edn/syntax.h"
@@ -168,19 +169,24 @@ bool Decimal::is_canonical(ValueView value) {
          digits <= exponent + scale && exponent + scale <= kMaxDigits;
 }
 
-std::string Decimal::stored_text() const {
-  std::string out;
-  if (sign() == 0) {
+void Decimal::append_stored(std::string& out, bool negative, std::string_view digits, int scale) {
+  while (digits.starts_with('0')) digits.remove_prefix(1);
+  if (digits.empty()) {
     put(out, kZeroHead);
   } else {
-    const std::string digits = unscaled_.digits();
-    put_magnitude(out, digits, static_cast<int>(digits.size()) - scale_);
-    if (sign() < 0) {
-      for (char& c : out) c = static_cast<char>(~c);
+    const std::size_t start = out.size();
+    put_magnitude(out, digits, static_cast<int>(digits.size()) - scale);
+    if (negative) {
+      for (char& c : std::span(out).subspan(start)) c = static_cast<char>(~c);
     }
   }
-  if (scale_ >= kWideScale) put(out, kWideScale + (scale_ >> 8));
-  put(out, scale_);
+  if (scale >= kWideScale) put(out, kWideScale + (scale >> 8));
+  put(out, scale);
+}
+
+std::string Decimal::stored_text() const {
+  std::string out;
+  append_stored(out, sign() < 0, unscaled_.digits(), scale_);
   return out;
 }
 

@@ -28,6 +28,9 @@ class Decimal {
   static Decimal of(ValueView value);
   // Whether its text, which may be hostile, is what to_bigdec() or to_bigint() makes of a number.
   static bool is_canonical(ValueView value);
+  // Appends the text of the bigdec that is `digits` with `scale` of them after the point, or of the
+  // bigint if `scale` is 0. Zeros may lead. Both counts are from 0 to kMaxDigits.
+  static void append_stored(std::string& out, bool negative, std::string_view digits, int scale);
 
   [[nodiscard]] Value to_bigdec() const;
   // Drops any fraction.

@@ -1,1 +1,7 @@
 varve_library(transfer varve_table varve_engine)
+
+find_package(ZLIB REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
+pkg_check_modules(VARVE_FILES REQUIRED IMPORTED_TARGET libutf8proc libxxhash)
+target_link_libraries(varve_transfer PRIVATE
+  ZLIB::ZLIB simdjson::simdjson PkgConfig::VARVE_FILES absl::flat_hash_map absl::strings)

@@ -35,10 +35,11 @@ std::string column_type_name(const ColumnType& type);
 struct FileOptions {
   std::string format;      // --input-format csv|tsv|json|jsonl
   std::string delimiter;   // --delimiter CHAR|tab
-  std::string encoding;    // --encoding utf-8|utf-16le|utf-16be|windows-1252|latin-1
+  std::string encoding;    // --encoding NAME: utf-8, utf-16le, windows-1252, or any of iconv's
   std::string header;      // --header LINE|none: the line that names the columns
   std::string date_order;  // --date-order dmy|mdy|ymd
   std::string decimal;     // --decimal point|comma
+  std::string json_array;  // --json-array KEY: the member of a JSON object that holds the rows
   // --null TEXT, repeatable: means no value, in any column. Replaces the usual spellings.
   std::vector<std::string> nulls;
   // --skip-footer N: rows at the end that are not data, such as totals.
@@ -52,7 +53,8 @@ struct FileOptions {
 
   Limits limits;
   // Called about once a mebibyte, while opening and in each scan, with the bytes of the file as it
-  // lies on disk. May be empty. An error stops the reading and is returned.
+  // lies on disk (both 0 while a pipe is copied). May be empty. An error stops the reading and is
+  // returned.
   std::function<Status(std::uint64_t done, std::uint64_t total)> progress;
 };
 

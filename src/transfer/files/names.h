@@ -7,8 +7,8 @@
 
 namespace varve::transfer {
 
-// "InvoiceLine" gives "invoice_line", "Größe (cm)" "grosse_cm", "2020" "_2020". Letters of other
-// scripts stay. Empty if `name` has no letter or digit. Its result is its own snake case.
+// "InvoiceLine" gives "invoice_line", and "Größe (cm)" "grosse_cm". Letters of other scripts
+// stay. Empty if `name` has no letter or digit. Its result is its own snake case.
 std::string snake_case(std::string_view name);
 
 // Distinct names in snake case. A repeated one gets "_2", "_3"; an empty one is "column_" and its
