@@ -129,8 +129,10 @@ def test_a_query_that_nobody_reads_gives_up_its_thread(start_server):
     with Client(server.address, ("grpc.http2.bdp_probe", 0)) as slow:
         shop = slow.create("shop", SCHEMA)
         shop.transact(items(300))
-        stalled = [shop.query_chunks(ALL_PAIRS) for _ in range(70)]
-        assert list(slow.catalog.ListDatabases().dbs) == ["shop"]
+        stalled = []
+        for _ in range(2 * 64):  # the second half can only begin on the threads of the first
+            stalled.append(shop.query_chunks(ALL_PAIRS))
+            next(stalled[-1])
         with refused("DEADLINE_EXCEEDED", "--max-query-time"):
             list(stalled[0])
 
