@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "model/decimal.h"
 #include "model/tuple.h"
@@ -43,6 +44,24 @@ bool fits(const Datom& datom, const Schema& schema) {
   return typed && !datom.v.is_nil() && is_well_formed(datom.v);
 }
 
+// Whether following references from key to key always comes to an end.
+bool references_end(const Schema& schema) {
+  std::set<AttrId> unproven;
+  for (const Attribute& attribute : schema.attributes()) {
+    if (attribute.refers_to) unproven.insert(attribute.id);
+  }
+  const auto is_proven = [&](AttrId a) {
+    const Attribute* key = schema.attribute(schema.attribute(a)->refers_to.value_or(a));
+    return std::ranges::none_of(key->key_parts(),
+                                [&](AttrId part) { return unproven.contains(part); });
+  };
+  while (true) {
+    const auto proven = std::ranges::find_if(unproven, is_proven);
+    if (proven == unproven.end()) return unproven.empty();
+    unproven.erase(proven);
+  }
+}
+
 }  // namespace
 
 Status LogScreen::add(const Transaction& transaction) {
@@ -64,8 +83,15 @@ Status LogScreen::add(const Transaction& transaction) {
     if (in_partition(datoms.e[row], Partition::kSchema) && raw(datoms.e[row]) >= id_limit) {
       return refuse("has an attribute id that was never given out");
     }
+    if (transaction.t > 0 && datoms.a[row] == builtin::kValueType &&
+        schema_.attribute(datoms.e[row]) != nullptr) {
+      return refuse("changes an attribute's type");
+    }
   }
-  if (std::ranges::any_of(datoms.a, defines_schema)) schema_.apply(datoms);
+  if (std::ranges::any_of(datoms.a, defines_schema)) {
+    schema_.apply(datoms);
+    if (!references_end(schema_)) return refuse("makes a key of itself");
+  }
   for (std::size_t row = 0; row < datoms.size(); ++row) {
     if (!fits(datoms[row], schema_)) return refuse("has a value that its attribute cannot hold");
   }
