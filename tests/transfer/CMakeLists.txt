@@ -1,0 +1,1 @@
+varve_test(transfer varve_transfer test_disk)
