@@ -33,7 +33,7 @@ constexpr std::array kFeatures = {
 
     "constant", "blank", "repeated variable", "variable attribute", "tx position", "added position",
     "lookup ref in a query", "predicate", "function", "function into a bound variable", "missing?",
-    "get-else", "get-some", "not", "not-join", "or", "or-join",
+    "range", "get-else", "get-some", "not", "not-join", "or", "or-join",
 
     "rule", "required binding", "left recursion", "right recursion", "double recursion",
     "mutual recursion", "swapped recursion", "counting recursion", "recursion inside or",

@@ -121,6 +121,16 @@ std::string ClauseMaker::pattern(Scope& scope) {
   return finish_pattern(scope, e, ":" + a.ident, v);
 }
 
+std::string ClauseMaker::range(Scope& scope) {
+  const Attribute* a = dice_.extreme() && dice_.percent(50) ? attribute("double") : nullptr;
+  if (a == nullptr) a = attribute();
+  const std::string e = fresh(scope, "ref");
+  const Variable v{fresh(scope, a->type), a->type};
+  std::string text = finish_pattern(scope, e, ":" + a->ident, v.name);
+  for (auto n = dice_.percent(30) ? 2 : 1; n > 0; --n) text += predicate({}, v);
+  return noted("range", text);
+}
+
 std::string ClauseMaker::finish_pattern(Scope& scope, const std::string& e, const std::string& a,
                                         const std::string& v) {
   std::string text = format("[{}{} {}", source(scope), e, a);

@@ -44,6 +44,8 @@ class ClauseMaker {
 
   std::string any_clause(Scope& scope);
   std::string pattern(Scope& scope);
+  // A pattern with conditions on its value, which an index can answer as a range.
+  std::string range(Scope& scope);
   // A clause that uses `variable`, and binds it if it is pending.
   std::string mention(Scope& scope, const Variable& variable);
 

@@ -35,9 +35,12 @@ class QuestionMaker {
         clauses_(dice, model, features, views_.size() > 1, history_) {}
 
   Question make() {
-    std::string where = dice_.percent(85) ? clauses_.pattern(scope_) : "";
+    const bool range = dice_.percent(20);
+    std::string where = range               ? clauses_.range(scope_)
+                        : dice_.percent(85) ? clauses_.pattern(scope_)
+                                            : "";
     while (dice_.percent(25)) where += input();
-    for (auto n = dice_.between(0, 4); n > 0 || scope_.bound.empty(); --n) {
+    for (auto n = dice_.between(0, range ? 1 : 4); n > 0 || scope_.bound.empty(); --n) {
       where += clauses_.any_clause(scope_);
     }
     if (!clauses_.rules().empty()) {
