@@ -1,5 +1,8 @@
 varve_library(transfer varve_table varve_engine)
 
+pkg_check_modules(VARVE_SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+target_link_libraries(varve_transfer PRIVATE PkgConfig::VARVE_SQLITE)
+
 find_package(ZLIB REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
 pkg_check_modules(VARVE_FILES REQUIRED IMPORTED_TARGET libutf8proc libxxhash)

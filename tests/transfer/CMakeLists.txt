@@ -1,1 +1,1 @@
-varve_test(transfer varve_transfer test_disk)
+varve_test(transfer varve_transfer varve_service test_disk)

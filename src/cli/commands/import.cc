@@ -1,0 +1,109 @@
+#include "transfer/import/import.h"
+
+#include "cli/client_command.h"
+#include "cli/import_inputs.h"
+#include "cli/import_report.h"
+#include "cli/interrupt.h"
+#include "cli/output.h"
+#include "service/destination.h"
+
+namespace varve::cli {
+namespace {
+
+Parameters text_file_parameters(transfer::FileOptions& file) {
+  const auto add_null = [&file](std::string_view text) {  // which may be empty
+    file.nulls.emplace_back(text);
+    return Status();
+  };
+  return {
+      {"--input-format", "FORMAT", "A text file's format: csv, tsv, json or jsonl",
+       into(file.format)},
+      {"--delimiter", "CHAR", "What separates its cells; `tab` for a tab", into(file.delimiter)},
+      {"--encoding", "NAME", "utf-8, utf-16le, utf-16be, windows-1252 or latin-1",
+       into(file.encoding)},
+      {"--header", "LINE", "The line that names the columns, or `none`", into(file.header)},
+      {"--skip-footer", "N", "Rows at the end that are not data", into(file.skip_footer)},
+      {"--date-order", "ORDER", "dmy, mdy or ymd", into(file.date_order)},
+      {"--decimal", "MARK", "point or comma", into(file.decimal)},
+      {"--null", "TEXT", "A cell that means no value; repeatable", add_null,
+       Parameter::Use::kRepeated},
+      flag("--raw", "Keep the apostrophe with which export disarms a formula", file.raw)};
+}
+
+class ImportCommand final : public ClientCommand {
+  Parameters own_parameters() override {
+    constexpr auto kRepeated = Parameter::Use::kRepeated;
+    Parameters all = {
+        database_argument(database_),
+        {"FILE", "",
+         "CSV, TSV, JSON or JSON Lines, perhaps gzipped; SQLite; or a postgresql:// URL",
+         into(inputs_.paths), kRepeated},
+        {"--table", "NAME", "A file's table (the file's name); of a database, the tables to import",
+         into(inputs_.table)},
+        {"--key", "COL[,COL]", "What identifies a new table's rows. Any COL may be TABLE.COL",
+         into(options_.keys), kRepeated},
+        {"--type", "COL=TYPE",
+         "string, long, bigdec, double, boolean, date, instant, uuid, json, ...",
+         into(options_.types), kRepeated},
+        {"--ref", "COL=TABLE", "The column holds keys of that table", into(options_.references),
+         kRepeated},
+        flag("--replace", "Also delete the rows that the file lacks", options_.replace),
+        flag("--dry-run", "Check everything and report, but commit nothing", options_.dry_run),
+        flag("--lose-precision", "Let a database's values be rounded, as microseconds are",
+             inputs_.lose_precision)};
+    append(all, text_file_parameters(inputs_.file), "Text files, where they do not tell");
+    return all;
+  }
+
+  [[nodiscard]] Status validate() const override {
+    VARVE_TRY(ClientCommand::validate());
+    if (database_.contains("://")) {
+      return fail(Code::kInvalid, "the database's name comes first", {}, "varve import DB URL");
+    }
+    VARVE_TRY(check_input_options(inputs_));
+    return transfer::check_import_flags(options_);
+  }
+
+  Status prepare(engine::Options& options) override {
+    options.create = true;
+    return {};
+  }
+
+  Status execute(const Session& session) override {
+    VARVE_ASSIGN(const transfer::ImportReport report, import_all(session));
+    return print_import_report(session.format, database_, options_.dry_run, report, notes_);
+  }
+
+  Result<transfer::ImportReport> import_all(const Session& session) {
+    std::optional<ProgressBar> bar(std::in_place, false);
+    std::optional<Interrupt>
+        interrupt;  // until there is a commit to finish, a signal may just kill
+    options_.limits = inputs_.file.limits = session.limits;
+    options_.progress = inputs_.progress = [&](std::string_view stage, double fraction) {
+      bar->show(fraction, stage);
+      return interrupt ? interrupt->check() : Status();
+    };
+    options_.checked = [&](const transfer::ImportReport& report) {
+      bar.emplace(false);
+      interrupt.emplace();
+      tell_import_plan(report, notes_);
+    };
+    VARVE_ASSIGN(transfer::ForeignDatabase gathered, gather_inputs(inputs_));
+    notes_ = std::move(gathered.notes);
+    return transfer::run_import(std::move(gathered.inputs), options_,
+                                *service::import_destination(session.service, database_));
+  }
+
+  std::string database_;
+  InputOptions inputs_;
+  transfer::ImportOptions options_;
+  std::vector<std::string> notes_;
+};
+
+const Registration kImportCommand(
+    {"import", "Make tables of files, or of a SQLite or PostgreSQL database, or update them",
+     "varve import shop customers.csv orders.csv --ref orders.customer_id=customers",
+     make<ImportCommand>});
+
+}  // namespace
+}  // namespace varve::cli
