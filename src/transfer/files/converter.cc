@@ -26,6 +26,10 @@ std::optional<ValueView> instant_value(const Reading& reading, std::string_view 
   if (!date && text.size() == 8 && std::ranges::all_of(text, edn::is_digit)) {
     date = read_date(std::string(text).insert(6, "-").insert(4, "-"), reading.date_order);
   }
+  if (PlainNumber days; !date && reading.forced && days.read(text, '.') && days.is_day_count()) {
+    constexpr int kEpochDay = 25'569;
+    return ValueView::instant((days.unscaled - kEpochDay) * kMillisPerDay);
+  }
   if (!date || ((date->traits & Date::kFiner) != 0 && !reading.forced)) return std::nullopt;
   if (reading.type.sql_type == "date" && date->instant % kMillisPerDay != 0) return std::nullopt;
   return ValueView::instant(date->instant);
@@ -36,57 +40,82 @@ std::optional<ValueView> keyword_value(std::string_view text) {
   return edn::is_keyword_name(text) ? std::optional(ValueView::keyword(text)) : std::nullopt;
 }
 
+// Converts the cells from `row` on that are written in the usual way, and returns the first other.
+[[gnu::flatten]] std::size_t convert_plain(const Reading& reading, std::span<const Cell> cells,
+                                           std::size_t row, std::span<std::int64_t> words,
+                                           std::string& heap) {
+  const auto pass = [&](auto convert) {
+    while (row < cells.size() && convert(cells[row].text, words[row])) ++row;
+    return row;
+  };
+  if (reading.type.many || holds_json(reading.type)) return row;
+  const char mark = reading.decimal_mark;
+  switch (reading.type.type) {
+    case ValueType::kLong:
+      return pass([&](std::string_view text, std::int64_t& word) {
+        PlainNumber n;
+        if (!n.read(text, mark) || n.scale != 0) return false;
+        word = n.negative ? -n.unscaled : n.unscaled;
+        return true;
+      });
+    case ValueType::kBigdec:
+      return pass([&](std::string_view text, std::int64_t& word) {
+        PlainNumber n;
+        if (!n.read(text, mark)) return false;
+        const std::size_t start = heap.size();
+        Decimal::append_stored(
+            heap, n.negative, {n.digits.data(), static_cast<std::size_t>(n.whole_digits + n.scale)},
+            n.scale);
+        word = Column::text_word(start, heap.size() - start);
+        return true;
+      });
+    case ValueType::kInstant:
+      return pass([](std::string_view text, std::int64_t& word) {
+        const std::optional<Millis> day = read_iso_day(text);
+        if (day) word = *day;
+        return day.has_value();
+      });
+    case ValueType::kString:
+      return pass([&](std::string_view text, std::int64_t& word) {
+        if (text.empty() || text.front() == '\'') return false;
+        word = Column::text_word(heap.size(), text.size());
+        heap += text;
+        return true;
+      });
+    default:
+      return row;
+  }
+}
+
 }  // namespace
 
 std::optional<std::size_t> Converter::convert(const Reading& reading, std::span<const Cell> cells,
                                               Column& out) {
-  out.reserve(out.size() + cells.size());
-  // `quickly` appends a cell that is written in the usual way, and is false for any other.
-  const auto each = [&](auto quickly) -> std::optional<std::size_t> {
-    for (std::size_t row = 0; row < cells.size(); ++row) {
-      if (quickly(cells[row].text)) [[likely]]
-        continue;
-      const std::optional<ValueView> found = value(reading, cells[row]);
-      if (!found) return row;
-      out.push_back(*found);
-    }
-    return std::nullopt;
-  };
-  const ValueType type =
-      reading.type.many || holds_json(reading.type) ? ValueType::kTuple : reading.type.type;
-  const char mark = reading.decimal_mark;
-  switch (type) {
-    case ValueType::kLong:
-      return each([&](std::string_view cell) {
-        PlainNumber n;
-        if (!n.read(cell, mark) || n.scale != 0) return false;
-        out.push_back(ValueView::integer(n.negative ? -n.unscaled : n.unscaled));
-        return true;
-      });
-    case ValueType::kBigdec:
-      return each([&](std::string_view cell) {
-        PlainNumber n;
-        if (!n.read(cell, mark)) return false;
-        const std::string_view digits(n.digits.data(),
-                                      static_cast<std::size_t>(n.whole_digits + n.scale));
-        out.push_back(decimal(ValueType::kBigdec, n.negative, digits, n.scale));
-        return true;
-      });
-    case ValueType::kInstant:
-      return each([&](std::string_view cell) {
-        const std::optional<Millis> day = read_iso_day(cell);
-        if (day) out.push_back(ValueView::instant(*day));
-        return day.has_value();
-      });
-    case ValueType::kString:
-      return each([&](std::string_view cell) {
-        if (cell.empty() || cell.front() == '\'') return false;
-        out.push_back(ValueView::string(cell));
-        return true;
-      });
-    default:
-      return each([](std::string_view) { return false; });
+  const ValueType type = reading.type.many ? ValueType::kTuple : reading.type.type;
+  std::vector<ValueType> types;
+  std::vector<std::int64_t> words(cells.size());
+  std::string heap;
+  if (is_text(type)) {
+    std::size_t bytes = 0;
+    for (const Cell& cell : cells) bytes += cell.text.size();
+    heap.reserve(bytes);
   }
+  for (std::size_t row = 0; (row = convert_plain(reading, cells, row, words, heap)) < cells.size();
+       ++row) {
+    const std::optional<ValueView> found = value(reading, cells[row]);
+    if (!found) return row;
+    if (found->is_nil()) {
+      types.resize(cells.size(), type);
+      types[row] = ValueType::kNil;
+    } else if (is_text(type)) {
+      words[row] = Column::text_word(heap.size(), found->text().size());
+      heap += found->text();
+    } else {
+      words[row] = found->word();
+    }
+  }
+  out = Column(type, std::move(types), std::move(words), std::move(heap));
+  return std::nullopt;
 }
 
 std::optional<ValueView> Converter::value(const Reading& reading, Cell cell) {

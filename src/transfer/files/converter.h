@@ -22,7 +22,7 @@ struct Reading {
   std::string_view currency;  // the one symbol that numbers may carry
   bool null_words = true;     // NA and the like are missing values, except as text
   bool rearm = true;          // '=1+1 is =1+1
-  // The user asked for the type, so leading zeros and parts of a millisecond may be dropped.
+  // The user asked for the type, so zeros and parts of a millisecond may go, and numbers be dates.
   bool forced = false;
 };
 
@@ -30,8 +30,7 @@ class Converter {
  public:
   explicit Converter(std::size_t max_nesting) : json_(max_nesting) {}
 
-  // Appends the cells' values to `out`. Stops at one that is not of the type, and returns its
-  // place.
+  // Makes `out` the cells' values, or returns the place of the first that is not of the type.
   std::optional<std::size_t> convert(const Reading& reading, std::span<const Cell> cells,
                                      Column& out);
 

@@ -21,8 +21,7 @@ class CsvBlock final : public Block {
 
   std::span<Cell> cells(std::size_t field) override {
     cells_.resize(records_.size());
-    for (std::size_t row = 0; row < records_.size(); ++row)
-      cells_[row] = reader_.cell(records_[row], field);
+    reader_.cells(records_, field, cells_);
     return cells_;
   }
 
@@ -93,7 +92,7 @@ class CsvFile final : public RecordFile {
     CsvBlock block(reader);
     const std::size_t most_rows = std::min(kMaxBlockRows, kMaxBlockCells / layout_.headings.size());
     const auto add = [&](const CsvRecord& record, std::string_view label) -> Status {
-      if (!footer_sought_ && says_total(label)) VARVE_TRY(find_totals());
+      if (!footer_sought_ && !label.empty() && says_total(label)) VARVE_TRY(find_totals());
       if (record.line >= footer_line_) return {};
       if (record.fields != layout_.headings.size() || record.fields != layout_.fields)
         VARVE_TRY(check_width(reader, record));
@@ -125,7 +124,8 @@ class CsvFile final : public RecordFile {
             layout_.header_line > 0 ? layout_.header_line : layout_.data_line};
   }
 
-  // Visits each row that is not blank, with its first text. `release` must let go of them.
+  // Visits each row that is not blank, with its first text unless that is a number. `release` must
+  // let go of them.
   template <typename Visit, typename Release = Status (*)()>
   Status each_row(CsvReader& reader, Visit visit, Release release = [] { return Status(); }) {
     while (true) {
@@ -133,8 +133,9 @@ class CsvFile final : public RecordFile {
       if (records.empty()) return {};
       for (const CsvRecord& record : records) {
         if (record.line < layout_.data_line) continue;
-        if (const Cell first = reader.first_filled(record); !first.absent())
-          VARVE_TRY(visit(record, first.text));
+        const Cell first = reader.starts_with_digit(record) ? Cell{.kind = Cell::Kind::kBare}
+                                                            : reader.first_filled(record);
+        if (!first.absent()) VARVE_TRY(visit(record, first.text));
       }
       VARVE_TRY(release());
     }

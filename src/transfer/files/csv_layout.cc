@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <tuple>
 #include <utility>
 
 #include "transfer/files/dates.h"
@@ -165,11 +166,14 @@ std::size_t header_of(const Sample& sample, const Settings& settings) {
   return settings.header_line ? 0 : find_header(sample);
 }
 
-// A delimiter must split the header. The best splits the most rows alike, and then into most
-// fields.
-std::pair<std::size_t, std::size_t> merit(const Sample& sample, const Settings& settings) {
-  if (sample.rows.empty() || sample.rows[header_of(sample, settings)].cells.size() < 2) return {};
-  return {sample.agreeing, sample.width};
+// A delimiter must split the header. The best leaves no row ragged; then it splits the most rows
+// alike; then into the most fields.
+std::tuple<bool, std::size_t, std::size_t> merit(const Sample& sample, const Settings& settings) {
+  const SampleRows table = SampleRows(sample.rows).subspan(header_of(sample, settings));
+  if (table.empty() || table[0].cells.size() < 2) return {};
+  const auto fits = [&](const SampleRow& row) { return row.cells.size() == sample.width; };
+  const bool even = table.size() > 1 && sample.ending && std::ranges::all_of(table, fits);
+  return {even, sample.agreeing, sample.width};
 }
 
 std::string delimiter_name(char delimiter) {
@@ -187,7 +191,7 @@ Result<Sample> choose_delimiter(TextFile& file, const Settings& settings,
   std::ranges::stable_sort(samples, std::greater{},
                            [&](const Sample& sample) { return merit(sample, settings); });
   Sample& best = samples[0];
-  if (merit(best, settings).first == 0) {
+  if (std::get<1>(merit(best, settings)) == 0) {
     // One column, whose commas may be decimal marks.
     Sample& whole = samples[1];
     const auto numeric = [](const SampleRow& row) {

@@ -10,6 +10,34 @@
 
 namespace varve::transfer::files {
 
+namespace {
+
+// Fills a vector from its front. Unlike push_back, it keeps its place in a register.
+class StartList {
+ public:
+  explicit StartList(std::vector<std::uint32_t>& starts) : starts_(starts), room_(starts) {}
+
+  [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(size_); }
+
+  void add(std::size_t start) {
+    if (size_ == room_.size()) [[unlikely]]
+      room_ = grown(starts_);
+    room_[size_++] = static_cast<std::uint32_t>(start);
+  }
+
+ private:
+  [[gnu::noinline]] static std::span<std::uint32_t> grown(std::vector<std::uint32_t>& starts) {
+    starts.resize(2 * starts.size() + kKiB);
+    return starts;
+  }
+
+  std::vector<std::uint32_t>& starts_;
+  std::span<std::uint32_t> room_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace
+
 // The places of a text's delimiters, quotes and line ends, found 64 bytes at a time.
 class CsvReader::Marks {
  public:
@@ -17,7 +45,7 @@ class CsvReader::Marks {
       : text_(text), delimiter_(delimiter), bits_(find()) {}
 
   // The text's size once there are no more.
-  [[gnu::always_inline]] std::size_t next() {
+  std::size_t next() {
     while (bits_ == 0) {
       if (base_ + kWidth >= text_.size()) return text_.size();
       base_ += kWidth;
@@ -31,7 +59,7 @@ class CsvReader::Marks {
  private:
   static constexpr std::size_t kWidth = 64;
 
-  [[nodiscard, gnu::always_inline]] std::uint64_t find() const {
+  [[nodiscard]] std::uint64_t find() const {
     std::uint64_t bits = 0;
 #ifdef __SSE2__
     if (base_ + kWidth <= text_.size()) [[likely]] {
@@ -85,45 +113,47 @@ Status CsvReader::pass_over_lines() {
   return {};
 }
 
-Status CsvReader::split() {
+[[gnu::flatten]] Status CsvReader::split() {
   const std::string_view text = text_ = stream_.window();
   const char delimiter = dialect_.delimiter;
   records_.clear();
-  starts_.assign(1, 0);
-  CsvRecord record{.line = stream_.line()};
-  std::uint64_t line = record.line;
+  StartList starts(starts_);
+  starts.add(0);
+  std::uint32_t first = 0;
+  std::uint64_t first_line = stream_.line();
+  std::uint64_t line = first_line;
   const auto end_record = [&](std::size_t end, std::size_t next) {
-    record.fields = static_cast<std::uint32_t>(starts_.size()) - record.first;
-    records_.push_back(record);
-    starts_.push_back(static_cast<std::uint32_t>(end + 1));
-    record = {.line = ++line, .first = static_cast<std::uint32_t>(starts_.size())};
-    starts_.push_back(static_cast<std::uint32_t>(next));
+    records_.emplace_back() = {.line = first_line, .first = first, .fields = starts.size() - first};
+    starts.add(end + 1);
+    first = starts.size();
+    first_line = ++line;
+    starts.add(next);
   };
   Marks marks(text, delimiter);
   Quote quote = Quote::kClosed;
   for (std::size_t at = marks.next(); at < text.size(); at = marks.next()) {
     if (text[at] == delimiter) [[likely]] {
-      starts_.push_back(static_cast<std::uint32_t>(at + 1));
+      starts.add(at + 1);
     } else if (text[at] == '"') {
-      if (!unpadded(text.substr(starts_.back(), at - starts_.back())).empty()) continue;
+      const std::size_t start = starts_[starts.size() - 1];
+      if (!unpadded(text.substr(start, at - start)).empty()) continue;
       const std::uint64_t opened_on = line;
       if ((quote = pass_quoted(marks, line)) == Quote::kClosed) continue;
       if (!records_.empty() || (quote == Quote::kOpen && !stream_.ended())) break;
-      return misquoted(quote, opened_on, starts_.size());
+      return misquoted(quote, opened_on, starts.size());
     } else if (text[at] == '\n') {
       end_record(at, at + 1);
     } else if (at + 1 < text.size() || stream_.ended()) {
       end_record(at, (text.substr(at + 1).starts_with('\n') ? marks.next() : at) + 1);
     }
   }
-  if (stream_.ended() && quote == Quote::kClosed && starts_[record.first] < text.size())
+  if (stream_.ended() && quote == Quote::kClosed && starts_[first] < text.size())
     end_record(text.size(), text.size());
-  stream_.consume(starts_[record.first], record.line - stream_.line());
+  stream_.consume(starts_[first], first_line - stream_.line());
   return {};
 }
 
-[[gnu::always_inline]] inline CsvReader::Quote CsvReader::pass_quoted(Marks& marks,
-                                                                      std::uint64_t& line) const {
+CsvReader::Quote CsvReader::pass_quoted(Marks& marks, std::uint64_t& line) const {
   const char delimiter = dialect_.delimiter;
   bool one_field = true;  // even if it is not taken as quoted
   for (std::size_t at = marks.next(); at < text_.size(); at = marks.next()) {
@@ -145,13 +175,36 @@ Status CsvReader::split() {
   return Quote::kOpen;
 }
 
-std::unexpected<Error> CsvReader::misquoted(Quote quote, std::uint64_t line,
-                                            std::size_t column) const {
+[[gnu::noinline]] std::unexpected<Error> CsvReader::misquoted(Quote quote, std::uint64_t line,
+                                                              std::size_t column) const {
   return fail(Code::kInvalid,
               quote == Quote::kOpen ? "the quote that opens this cell is never closed"
                                     : "this quoted cell goes on after its closing quote",
               fmt::format("{}, column {}", file_.place(line), column),
               "end the cell with a quote, and write each quote within it twice");
+}
+
+Cell CsvReader::cell(const CsvRecord& record, std::size_t field) {
+  const std::uint32_t* start = starts_.data() + record.first + field;
+  const std::string_view text = unpadded({text_.data() + start[0], start[1] - start[0] - 1});
+  if (text.empty()) return {};
+  return text.front() == '"' ? unquoted(text) : Cell{text, Cell::Kind::kBare};
+}
+
+void CsvReader::cells(std::span<const CsvRecord> records, std::size_t field, std::span<Cell> out) {
+  const std::uint32_t* starts = starts_.data() + field;
+  const char* window = text_.data();
+  const auto is_plain = [](char c) { return static_cast<unsigned char>(c) > '"'; };
+  for (std::size_t row = 0; row < records.size(); ++row) {
+    const std::uint32_t* start = starts + records[row].first;
+    const std::string_view text(window + start[0], start[1] - start[0] - 1);
+    if (!text.empty() && is_plain(text.front()) && is_plain(text.back())) [[likely]] {
+      out[row].text = text;
+      out[row].kind = Cell::Kind::kBare;
+    } else {
+      out[row] = cell(records[row], field);
+    }
+  }
 }
 
 Cell CsvReader::unquoted(std::string_view text) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "edn/syntax.h"
 #include "transfer/files/records.h"
 #include "transfer/files/text_stream.h"
 
@@ -36,13 +37,13 @@ class CsvReader {
   // Some more records, or none at the end. They and their cells last until the next call.
   Result<std::span<const CsvRecord>> next();
 
-  Cell cell(const CsvRecord& record, std::size_t field) {
-    const std::uint32_t* start = starts_.data() + record.first + field;
-    const std::string_view text = unpadded({text_.data() + start[0], start[1] - start[0] - 1});
-    if (text.empty()) return {};
-    return text.front() == '"' ? unquoted(text) : Cell{text, Cell::Kind::kBare};
+  Cell cell(const CsvRecord& record, std::size_t field);
+  // That field of each record.
+  void cells(std::span<const CsvRecord> records, std::size_t field, std::span<Cell> out);
+  // If so, it is neither blank nor labelled.
+  [[nodiscard]] bool starts_with_digit(const CsvRecord& record) const {
+    return edn::is_digit(text_[starts_[record.first]]);
   }
-
   // Absent if the record is blank.
   Cell first_filled(const CsvRecord& record);
 
@@ -63,7 +64,7 @@ class CsvReader {
   CsvDialect dialect_;
   std::uint64_t first_line_;
   std::string_view text_;
-  // For each record, where its fields start, and where one more would.
+  // For each record, where its fields start, and where one more would. The rest is spare.
   std::vector<std::uint32_t> starts_;
   std::vector<CsvRecord> records_;
   std::deque<std::string> unescaped_;

@@ -64,7 +64,7 @@ class FileSource final : public Source {
       for (std::size_t i = 0; i < columns.size(); ++i) {
         const FileColumn& column = columns_[columns[i]];
         const std::span<const Cell> cells = cells_of(block, column.field);
-        rows.columns[i].clear();
+
         if (const auto row = converter_.convert(column.reading, cells, rows.columns[i])) {
           return wrong_type(column, cells[*row].text, block.lines()[*row]);
         }
@@ -187,16 +187,16 @@ class FileSource final : public Source {
     lenient.forced = true;
     Column ignored;
     const Cell cell{text, Cell::Kind::kBare};
-    const bool only_lossy =
+    const bool on_request =
         !Converter(options_.limits.max_nesting).convert(lenient, {&cell, 1}, ignored);
-    return fail(Code::kInvalid,
-                fmt::format("{} {} of type {}, {}", shown(text),
-                            only_lossy ? "would lose something as a value" : "is not", type,
-                            reading.forced ? "which --type asks for" : "which the column has"),
-                field_place(line, column.field),
-                only_lossy ? fmt::format("correct it, or accept the loss with --type {}={}",
-                                         names_[column.field], type)
-                           : "correct it, or give --null if it means no value");
+    return fail(
+        Code::kInvalid,
+        fmt::format("{} {} of type {}, {}", shown(text), on_request ? "is not exactly" : "is not",
+                    type, reading.forced ? "which --type asks for" : "which the column has"),
+        field_place(line, column.field),
+        on_request ? fmt::format("correct it, or have it converted with --type {}={}",
+                                 names_[column.field], type)
+                   : "correct it, or give --null if it means no value");
   }
 
   FileOptions options_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -154,9 +155,9 @@ class ColumnJudge {
           cite(survey_.finer), name_));
     } else if ((survey_.ways & way::kNumber) != 0) {
       note(fmt::format(
-          "kept as text, {} (--type {}=bigdec reads them as numbers)",
+          "kept as text, {} (--type {}={} reads them as numbers)",
           only_strings() ? "since its numbers are in quotes" : "though its values may be numbers",
-          name_));
+          name_, (traits() & Number::kMarked) != 0 ? "bigdec" : "long"));
     } else if (number.read(odd.text, '.') && (number.traits & Number::kCode) != 0) {
       note(fmt::format("kept as text, since {} is a code that a number would change", cite(odd)));
     } else if (odd && 2 * survey_.strangers < survey_.examined) {
@@ -167,12 +168,32 @@ class ColumnJudge {
     }
   }
 
+  void explain_number_type() {
+    const auto names_a_day = [&](std::string_view word) {
+      return fmt::format("_{}_", name_).contains(word);
+    };
+    if (type().type == ValueType::kDouble) {
+      note(fmt::format("{} makes it a double (--type {}=bigdec keeps it exact)",
+                       cite(survey_.floating), name_));
+    } else if ((traits() & (Number::kMarked | Number::kFraction | Number::kExponent)) ==
+               Number::kMarked) {
+      note(fmt::format("its numbers are whole, though written with .0 (--type {}=long drops that)",
+                       name_));
+    } else if (survey_.day_counts == survey_.examined &&
+               std::ranges::any_of(std::array{"_date_", "day_", "_born_", "_dob_", "_at_", "_on_"},
+                                   names_a_day)) {
+      note(fmt::format("its numbers may be a spreadsheet's dates (--type {}=date reads them so)",
+                       name_));
+    }
+  }
+
   void explain_values() {
     const Example& missing =
         survey_.null_word || type().type == ValueType::kDouble ? survey_.null_word : survey_.nan;
     if (missing) note(fmt::format("{} is taken as a missing value", cite(missing)));
     if (survey_.values == 0) return;
     if ((survey_.ways & way::kNumber) != 0) {
+      if (!survey_.declared) explain_number_type();
       const bool comma = result_.reading.decimal_mark == ',';
       if (only_strings() && !survey_.declared) note("its strings are read as numbers");
       if (comma && (traits() & Number::kMarked) != 0) note("the comma is its decimal mark");

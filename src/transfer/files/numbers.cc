@@ -47,6 +47,19 @@ std::string_view take_back(std::string_view& text, Spellings spellings) {
   return {};
 }
 
+// The full-width forms of ASCII from ! to ? start with these bytes.
+constexpr std::string_view kFullWidth = "\xef\xbc";
+
+std::string narrowed(std::string_view text) {
+  std::string narrow;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    const bool wide = text.starts_with(kFullWidth) && text.size() > kFullWidth.size();
+    if (wide) text.remove_prefix(kFullWidth.size());
+    narrow += wide ? static_cast<char>((text.front() & 0x3f) + ' ') : text.front();
+  }
+  return narrow;
+}
+
 bool take_char(std::string_view& text, char c) {
   if (!text.starts_with(c)) return false;
   text.remove_prefix(1);
@@ -165,6 +178,8 @@ bool Number::read(std::string_view text, char mark) {
   traits = 0;
   currency = {};
   if (text.size() > std::size_t{2} * Decimal::kMaxDigits) return false;
+  std::string narrow;
+  if (text.contains(kFullWidth)) text = narrow = narrowed(text);
   if (text == "'-Inf") text.remove_prefix(1);  // as exported for spreadsheets
   take_ornaments(text, *this);
   if (equals_ignoring_case(text, "inf") || equals_ignoring_case(text, "infinity")) {
@@ -177,6 +192,7 @@ bool Number::read(std::string_view text, char mark) {
     traits |= kMarked;
     scale = static_cast<int>(take_digits(text, digits));
     if (scale == 0) return false;
+    if (scale > 1 || digits.back() != '0') traits |= kFraction;
   }
   if (digits.empty() || !take_exponent(text, *this) || !text.empty()) return false;
   if (scale < 0) digits.append(static_cast<std::size_t>(-std::exchange(scale, 0)), '0');

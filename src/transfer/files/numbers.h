@@ -18,6 +18,11 @@ struct PlainNumber {
   std::int64_t unscaled;  // of its magnitude
   std::array<char, kMaxLength> digits;
 
+  // Whether it could be a date as a spreadsheet keeps it: days since 1900, from 1927 to 2091.
+  [[nodiscard]] bool is_day_count() const {
+    return !negative && scale == 0 && unscaled >= 10'000 && unscaled < 70'000;
+  }
+
   // False for any other spelling, and if a needless zero leads.
   bool read(std::string_view text, char mark) {
     negative = text.starts_with('-');
@@ -55,6 +60,7 @@ struct Number {
     kBeyondLong = 64,
     kBeyondDouble = 128,  // a double would lose some of its digits
     kExponent = 256,
+    kFraction = 512,  // has a decimal mark, and after it something other than one zero
   };
 
   bool negative = false;

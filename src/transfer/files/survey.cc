@@ -85,7 +85,7 @@ void Survey::add(std::span<const Cell> cells, std::span<const std::uint64_t> lin
 }
 
 // Passes the cells from `row` on that can teach nothing new, and returns the first that may.
-std::size_t Survey::add_quickly(std::span<const Cell> cells, std::size_t row) {
+[[gnu::flatten]] std::size_t Survey::add_quickly(std::span<const Cell> cells, std::size_t row) {
   const auto pass = [&](auto is_ordinary) {
     std::uint64_t passed = 0;
     unsigned passed_kinds = 0;
@@ -110,13 +110,17 @@ std::size_t Survey::add_quickly(std::span<const Cell> cells, std::size_t row) {
   }
   if ((ways & ~way::kNumber) == 0 && unbracketed) {
     const char mark = ways == way::kComma ? ',' : '.';
-    const bool marked = (number_traits[mark == ',' ? 1 : 0] & Number::kMarked) != 0;
+    const unsigned traits = number_traits[mark == ',' ? 1 : 0];
     return pass([&](const Cell& cell) {
       PlainNumber number;
       if (!number.read(cell.text, mark)) return false;
-      const bool may_be_grouped =
-          number.scale == 3 && number.whole_digits <= 3 && number.unscaled >= 1000;
-      return number.scale == 0 || (marked && (ways != way::kNumber || may_be_grouped));
+      if (number.scale == 0) return true;
+      if (ways == way::kNumber) {
+        return (traits & Number::kFraction) != 0 && number.scale == 3 && number.whole_digits <= 3 &&
+               number.unscaled >= 1000;
+      }
+      const bool point_zero = number.scale == 1 && cell.text.back() == '0';
+      return (traits & (point_zero ? Number::kMarked : Number::kFraction)) != 0;
     });
   }
   if ((ways & ~way::kDate) == 0)
@@ -138,6 +142,7 @@ void Survey::add_slowly(Cell cell, std::uint64_t line) {
       fit(cell, line, examining && !declared ? rules_.ways & (ways | ~way::kJson) : ways);
   if (examining) {
     ++examined;
+    if (PlainNumber plain; plain.read(text, '.') && plain.is_day_count()) ++day_counts;
     strangers += fitting == 0 ? 1 : 0;
     if (fitting == 0) stranger.offer(text, line);
   }
@@ -164,6 +169,7 @@ unsigned Survey::fit_number(Cell cell, std::uint64_t line, unsigned tried) {
     if (!number_.read(cell.text, cell.kind == Cell::Kind::kNumber ? '.' : mark)) continue;
     number_traits[mark == ',' ? 1 : 0] |= number_.traits;
     if ((number_.traits & Number::kCode) != 0 && !declared) continue;
+    if ((number_.traits & Number::kFloating) != 0) floating.offer(cell.text, line);
     if (currency.empty()) currency = number_.currency;
     if (!number_.currency.empty() && number_.currency != currency) continue;
     unbracketed = unbracketed || (number_.traits & Number::kAccounting) == 0 ||

@@ -75,7 +75,9 @@ class Survey {
   Example disarmed;  // has the apostrophe that keeps it from being a formula
 
   std::array<unsigned, 2> number_traits{};  // with a point, and with a comma
-  bool unbracketed = false;  // some number is not written as accountants write a negative
+  Example floating;                         // makes the numbers doubles
+  std::uint64_t day_counts = 0;  // of those examined, that a spreadsheet may have meant as dates
+  bool unbracketed = false;      // some number is not written as accountants write a negative
   std::string_view currency;
   unsigned date_traits = 0;
   Example finer;  // has a part of a millisecond
