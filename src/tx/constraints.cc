@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kChunkEntities = 1 << 18;
 
 // Whether each of `entities`, which are sorted and distinct, has a value of `a`.
-Result<std::vector<bool>> find_holders(const Db& db, AttrId a, std::span<const EntityId> entities) {
+Result<std::vector<bool>> which_have(const Db& db, AttrId a, std::span<const EntityId> entities) {
   std::vector<bool> holds(entities.size());
   VARVE_TRY(scan_values(db, a, entities, [&](std::size_t place, ValueView /*value*/) {
     holds[place] = true;
@@ -122,7 +122,7 @@ Status ConstraintCheck::check_deleted_row(const Operation& cause, const Attribut
 }
 
 Status ConstraintCheck::check_targets(AttrId key, std::span<const EntityId> targets) const {
-  VARVE_ASSIGN(const std::vector<bool> stored, find_holders(draft_.db, key, targets));
+  VARVE_ASSIGN(const std::vector<bool> stored, which_have(draft_.db, key, targets));
   for (std::size_t place = 0; place < targets.size(); ++place) {
     const Changes changes = draft_.changes_to(targets[place], key);
     if (changes.empty() ? stored[place] : changes.back().action == Action::kAdd) continue;
@@ -169,7 +169,7 @@ Result<std::optional<EntityId>> find_lacking(const Db& db, AttrId a, const Pick&
       scan_chunks(db.scan(index::Range::attribute(a)), kChunkEntities, pick,
                   [&](std::vector<EntityId>& entities) -> Status {
                     sort_distinct(entities);
-                    VARVE_ASSIGN(const std::vector<bool> holds, find_holders(db, needed, entities));
+                    VARVE_ASSIGN(const std::vector<bool> holds, which_have(db, needed, entities));
                     const auto gap = std::ranges::find(holds, false);
                     if (gap == holds.end()) return {};
                     lacking = entities[static_cast<std::size_t>(gap - holds.begin())];
