@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-_COLUMNS = "  {:<22} {:>10} {:>10}  {:<10} {:<11} {:>8}  {}"
+_COLUMNS = "  {:<24} {:>10} {:>10}  {:<10} {:<11} {:>8}  {}"
 HEADING = _COLUMNS.format("case", "varve", "theirs", "unit", "peer", "speed-up", "target")
 
 
@@ -36,7 +36,7 @@ class Figure:
         verdict = "MISSED" if self.missed else "met"
         target = ""
         if self.min_speedup is not None:
-            target = f"at least {self.min_speedup:g}x: {verdict}"
+            target = f"at least {self.min_speedup:.2g}x: {verdict}"
         elif self.at_most is not None:
             target = f"at most {self.at_most:g} {self.unit}: {verdict}"
         figures = _shown(self.varve), _shown(self.theirs)

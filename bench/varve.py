@@ -16,6 +16,7 @@ from bench.harness import HOST, ROOT, BenchError, Timing, free_port, output_of
 
 BINARY = Path(os.environ.get("VARVE_BINARY", ROOT / "build/varve"))
 _PATIENCE_SECONDS = 120
+_LATEST = 2**62
 
 
 def drive(driver: str, job: Mapping[str, object]) -> Any:
@@ -33,9 +34,9 @@ class Folder:
     def command(self, *arguments: str, stdin: str = "") -> str:
         return output_of([BINARY, *arguments, "--data", self.path], input=stdin)
 
-    def time_query(self, database: str, query: str, args: Sequence[int], seconds: float) -> Timing:
+    def time_query(self, database: str, query: str, args: Sequence[int], seconds: float, as_of: int = _LATEST) -> Timing:
         job = {"database": database, "query": query, "args": args, "seconds": float(seconds)}
-        return Timing(**drive("time_query", {"folder": str(self.path), **job}))
+        return Timing(**drive("time_query", {"folder": str(self.path), "as_of": as_of, **job}))
 
 
 @dataclass(frozen=True)

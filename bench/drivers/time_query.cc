@@ -1,5 +1,5 @@
 // Repeats one query in process, on a data folder.
-//   {:folder "data" :database "people" :query "[:find ...]" :args [50000] :seconds 2.0}
+//   {:folder "data" :database "people" :as-of 5 :query "[:find ...]" :args [50000] :seconds 2.0}
 // It warms up for :seconds, measures for as long again, and prints {"seconds": [...], "rows":
 // [...]}.
 #include "drivers/driver.h"
@@ -43,7 +43,8 @@ Form rows_of(const Answer& answer) {
 
 Form time_query(const Form& job) {
   const auto engine = must(engine::Engine::open(setting(job, "folder").text(), {.create = false}));
-  const Db db = must(engine->snapshot(setting(job, "database").text()))->db;
+  const auto snapshot = must(engine->snapshot(setting(job, "database").text()));
+  const Db db = snapshot->db.as_of(setting(job, "as-of").as_long());
   const std::string& text = setting(job, "query").text();
   const auto args = setting(job, "args").items();
   const double period = setting(job, "seconds").as_double();

@@ -1,0 +1,40 @@
+"""The people queries with ten versions of each fact, beside a database of just one of them."""
+
+from collections.abc import Iterator
+from statistics import geometric_mean, median
+
+from bench import people
+from bench.figures import Figure
+from bench.harness import Settings, require_same_rows
+from bench.varve import Folder
+
+_VERSIONS = 10
+# The transaction that is read, and how many times as slow it may be.
+_MOMENTS = {"present": (_VERSIONS, 1.2), "past": (_VERSIONS // 2, 3.0)}
+
+
+def run(settings: Settings) -> Iterator[Figure]:
+    history = people.versions(_VERSIONS)
+    whole = Folder(settings.scratch / "whole")
+    people.load(whole, history)
+    seconds = 0.1 if settings.quick else 1.0
+
+    for moment, (t, slowdown) in _MOMENTS.items():
+        single = Folder(settings.scratch / moment)
+        people.load(single, [history[t - 1]])
+        figures = []
+        for case, (query, args) in people.CASES.items():
+            ours = whole.time_query("people", query, args, seconds, as_of=t)
+            theirs = single.time_query("people", query, args, seconds)
+            require_same_rows(case, ours.rows, theirs.rows)
+            medians = median(ours.seconds) * 1000, median(theirs.seconds) * 1000
+            figures.append(Figure(f"{moment}: {case}", "varve", "ms", *medians))
+            yield figures[-1]
+        yield Figure(
+            f"{moment}: geometric mean",
+            "varve",
+            "ms",
+            geometric_mean(figure.varve for figure in figures),
+            geometric_mean(figure.theirs for figure in figures),
+            min_speedup=1 / slowdown,
+        )
