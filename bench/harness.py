@@ -29,6 +29,7 @@ class Timing:
 
     seconds: list[float]
     rows: list[Any]
+    first: float = 0  # in Varve, the first run as of its t
 
 
 def output_of(command: Sequence[str | Path], **options: Any) -> str:

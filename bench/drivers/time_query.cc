@@ -1,7 +1,6 @@
 // Repeats one query in process, on a data folder.
 //   {:folder "data" :database "people" :as-of 5 :query "[:find ...]" :args [50000] :seconds 2.0}
-// It warms up for :seconds, measures for as long again, and prints {"seconds": [...], "rows":
-// [...]}.
+// It warms up for :seconds, measures for as long again, and prints a Timing of harness.py.
 #include "drivers/driver.h"
 #include "engine/engine.h"
 #include "query/query.h"
@@ -49,6 +48,12 @@ Form time_query(const Form& job) {
   const auto args = setting(job, "args").items();
   const double period = setting(job, "seconds").as_double();
 
+  // What the first query of a t pays, on blocks that are cached already.
+  ask(db.as_of(db.view().last - 1), text, args);
+  const Stopwatch first;
+  ask(db, text, args);
+  const Form first_seconds = Form::real(first.seconds());
+
   const auto sample = [&] {
     std::vector<Form> samples;
     for (const Stopwatch all; all.seconds() < period || samples.size() < kMinSamples;) {
@@ -59,8 +64,8 @@ Form time_query(const Form& job) {
     return Form::vector(std::move(samples));
   };
   sample();
-  return Form::map(
-      {Form::keyword("seconds"), sample(), Form::keyword("rows"), rows_of(ask(db, text, args))});
+  return Form::map({Form::keyword("first"), first_seconds, Form::keyword("seconds"), sample(),
+                    Form::keyword("rows"), rows_of(ask(db, text, args))});
 }
 
 }  // namespace

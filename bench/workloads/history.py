@@ -23,18 +23,17 @@ def run(settings: Settings) -> Iterator[Figure]:
         single = Folder(settings.scratch / moment)
         people.load(single, [history[t - 1]])
         figures = []
+        firsts = []
         for case, (query, args) in people.CASES.items():
             ours = whole.time_query("people", query, args, seconds, as_of=t)
             theirs = single.time_query("people", query, args, seconds)
             require_same_rows(case, ours.rows, theirs.rows)
             medians = median(ours.seconds) * 1000, median(theirs.seconds) * 1000
             figures.append(Figure(f"{moment}: {case}", "varve", "ms", *medians))
+            firsts.append(ours.first * 1000)
             yield figures[-1]
-        yield Figure(
-            f"{moment}: geometric mean",
-            "varve",
-            "ms",
-            geometric_mean(figure.varve for figure in figures),
-            geometric_mean(figure.theirs for figure in figures),
-            min_speedup=1 / slowdown,
-        )
+        mean = geometric_mean(figure.varve for figure in figures)
+        base = geometric_mean(figure.theirs for figure in figures)
+        yield Figure(f"{moment}: geometric mean", "varve", "ms", mean, base, 1 / slowdown)
+        if t < _VERSIONS:
+            yield Figure(f"{moment}: a t's first query", "varve", "ms", geometric_mean(firsts), base)

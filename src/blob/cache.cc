@@ -1,6 +1,7 @@
 #include "blob/cache.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/hash/hash.h>
 
 #include <list>
 #include <mutex>
@@ -8,7 +9,11 @@
 namespace varve::blob {
 
 struct Cache::Shard {
-  using Key = std::pair<std::uint64_t, std::uint64_t>;
+  struct Hash {
+    std::size_t operator()(const Key& key) const {
+      return absl::HashOf(key.blob, key.offset, key.variant);
+    }
+  };
   struct Item {
     Key key;
     Entry entry;
@@ -25,7 +30,7 @@ struct Cache::Shard {
 
   std::mutex mutex;
   std::list<Item> queue;  // the next to be swept first
-  absl::flat_hash_map<Key, Place> places;
+  absl::flat_hash_map<Key, Place, Hash> places;
   std::size_t bytes = 0;
 };
 
@@ -35,23 +40,23 @@ Cache::Cache(std::size_t capacity) : shard_capacity_(capacity / kShards) {
 
 Cache::~Cache() = default;
 
-Cache::Shard& Cache::shard(std::uint64_t blob, std::uint64_t block) {
-  return *shards_[((blob + block) * 0x9e3779b97f4a7c15 >> 32) % kShards];
+Cache::Shard& Cache::shard(const Key& key) {
+  return *shards_[((key.blob + key.offset) * 0x9e3779b97f4a7c15 >> 32) % kShards];
 }
 
-Cache::Entry Cache::find(std::uint64_t blob, std::uint64_t block) {
-  Shard& in = shard(blob, block);
+Cache::Entry Cache::find(const Key& key) {
+  Shard& in = shard(key);
   const std::lock_guard lock(in.mutex);
-  const auto found = in.places.find({blob, block});
+  const auto found = in.places.find(key);
   if (found == in.places.end()) return nullptr;
   found->second->used = true;
   return found->second->entry;
 }
 
-void Cache::insert(std::uint64_t blob, std::uint64_t block, Entry entry, std::size_t bytes) {
-  Shard& in = shard(blob, block);
+void Cache::insert(const Key& key, Entry entry, std::size_t bytes) {
+  Shard& in = shard(key);
   const std::lock_guard lock(in.mutex);
-  if (bytes > shard_capacity_ || in.places.contains({blob, block})) return;
+  if (bytes > shard_capacity_ || in.places.contains(key)) return;
   while (in.bytes + bytes > shard_capacity_) {
     if (std::exchange(in.queue.front().used, false)) {
       in.queue.splice(in.queue.end(), in.queue, in.queue.begin());
@@ -59,8 +64,7 @@ void Cache::insert(std::uint64_t blob, std::uint64_t block, Entry entry, std::si
       in.erase(in.queue.begin());
     }
   }
-  in.places[{blob, block}] =
-      in.queue.insert(in.queue.end(), {{blob, block}, std::move(entry), bytes});
+  in.places[key] = in.queue.insert(in.queue.end(), {key, std::move(entry), bytes});
   in.bytes += bytes;
 }
 
@@ -68,7 +72,7 @@ void Cache::forget(std::uint64_t blob) {
   for (const auto& in : shards_) {
     const std::lock_guard lock(in->mutex);
     for (auto place = in->queue.begin(); place != in->queue.end();) {
-      place = place->key.first == blob ? in->erase(place) : std::next(place);
+      place = place->key.blob == blob ? in->erase(place) : std::next(place);
     }
   }
 }

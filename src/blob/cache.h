@@ -11,13 +11,21 @@ namespace varve::blob {
 class Cache {
  public:
   using Entry = std::shared_ptr<const void>;
+  struct Key {
+    std::uint64_t blob = 0;
+    std::uint32_t offset = 0;
+    std::uint32_t type = 0;  // so that a wrong ref cannot pass one kind of block off as another
+    std::uint64_t variant = 0;
+
+    friend bool operator==(const Key&, const Key&) = default;
+  };
 
   explicit Cache(std::size_t capacity);
   ~Cache();
 
   // Null if absent.
-  Entry find(std::uint64_t blob, std::uint64_t block);
-  void insert(std::uint64_t blob, std::uint64_t block, Entry entry, std::size_t bytes);
+  Entry find(const Key& key);
+  void insert(const Key& key, Entry entry, std::size_t bytes);
   void forget(std::uint64_t blob);
   [[nodiscard]] std::size_t bytes() const;
 
@@ -25,7 +33,7 @@ class Cache {
   struct Shard;
   static constexpr std::size_t kShards = 8;
 
-  Shard& shard(std::uint64_t blob, std::uint64_t block);
+  Shard& shard(const Key& key);
 
   std::size_t shard_capacity_;
   std::array<std::unique_ptr<Shard>, kShards> shards_;

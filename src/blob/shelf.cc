@@ -105,14 +105,14 @@ std::unexpected<Error> Blob::malformed(BlockRef ref) const {
   return placed({Code::kDamaged, fmt::format("the block at byte {} is malformed", ref.offset)});
 }
 
-std::uint64_t Blob::next_type() {
-  static std::atomic<std::uint64_t> types = 0;
+std::uint32_t Blob::next_type() {
+  static std::atomic<std::uint32_t> types = 0;
   return types++;
 }
 
-void Blob::keep(std::uint64_t block, Cache::Entry entry, std::size_t bytes) const {
+void Blob::keep(const Cache::Key& key, Cache::Entry entry, std::size_t bytes) const {
   cached_ = true;
-  shelf_->cache_.insert(serial_, block, std::move(entry), bytes);
+  shelf_->cache_.insert(key, std::move(entry), bytes);
 }
 
 std::unexpected<Error> Blob::placed(Error error) const {

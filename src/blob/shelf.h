@@ -87,17 +87,25 @@ class Blob {
   // A block as a V, which has `static std::optional<V> decode(std::string_view)` and `memory()`.
   template <typename V>
   Result<std::shared_ptr<const V>> load(BlockRef ref, Caching caching = Caching::kKeep) const {
-    // With its type, so that a wrong ref cannot pass one kind of block off as another.
-    static const std::uint64_t kType = next_type();
-    const std::uint64_t block = kType << 32 | ref.offset;
-    if (Cache::Entry entry = shelf_->cache_.find(serial_, block)) {
+    return cached<V>(ref, 0, caching, [&]() -> Result<V> {
+      VARVE_ASSIGN(const std::string contents, read(ref));
+      std::optional<V> decoded = V::decode(contents);
+      if (!decoded) return malformed(ref);
+      return *std::move(decoded);
+    });
+  }
+
+  // What `Result<V> make()` makes of a block, unless the cache has that `variant` of it.
+  template <typename V, typename Make>
+  Result<std::shared_ptr<const V>> cached(BlockRef ref, std::uint64_t variant, Caching caching,
+                                          const Make& make) const {
+    const Cache::Key key = {serial_, ref.offset, type_number<V>(), variant};
+    if (Cache::Entry entry = shelf_->cache_.find(key)) {
       return std::static_pointer_cast<const V>(std::move(entry));
     }
-    VARVE_ASSIGN(const std::string contents, read(ref));
-    std::optional<V> decoded = V::decode(contents);
-    if (!decoded) return malformed(ref);
-    auto value = std::make_shared<const V>(*std::move(decoded));
-    if (caching == Caching::kKeep) keep(block, value, sizeof(V) + value->memory());
+    VARVE_ASSIGN(V made, make());
+    auto value = std::make_shared<const V>(std::move(made));
+    if (caching == Caching::kKeep) keep(key, value, sizeof(V) + value->memory());
     return value;
   }
 
@@ -105,8 +113,13 @@ class Blob {
   [[nodiscard]] std::unexpected<Error> malformed(BlockRef ref) const;
 
  private:
-  static std::uint64_t next_type();
-  void keep(std::uint64_t block, Cache::Entry entry, std::size_t bytes) const;
+  static std::uint32_t next_type();
+  template <typename V>
+  static std::uint32_t type_number() {
+    static const std::uint32_t kNumber = next_type();
+    return kNumber;
+  }
+  void keep(const Cache::Key& key, Cache::Entry entry, std::size_t bytes) const;
   [[nodiscard]] std::unexpected<Error> placed(Error error) const;
 
   std::shared_ptr<Shelf> shelf_;

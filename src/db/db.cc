@@ -1,34 +1,18 @@
 #include "db/db.h"
 
 #include <algorithm>
-#include <map>
 
+#include "db/schema_history.h"
 #include "db/stats_cache.h"
 
 namespace varve {
-namespace {
 
 using index::Range;
-
-// Replays the schema's history rather than its present, because former idents still count.
-Result<Schema> read_schema(const index::Indexes& indexes) {
-  Schema schema;
-  std::map<T, Datoms> changes;
-  for (const Attribute& attribute : schema.attributes()) {
-    if (!defines_schema(attribute.id)) continue;
-    index::Cursor cursor = indexes.scan(Range::attribute(attribute.id), {.history = true}, schema);
-    VARVE_TRY(cursor.for_each([&](const Datom& datom) { changes[datom.t].push_back(datom); }));
-  }
-  for (const auto& [t, datoms] : changes) schema.apply(datoms);
-  return schema;
-}
-
-}  // namespace
 
 Db::Db() : schema_(std::make_shared<const Schema>()), stats_(std::make_shared<StatsCache>()) {}
 
 Result<Db> Db::open(index::Indexes indexes, Millis instant, std::uint64_t next_entity) {
-  VARVE_ASSIGN(Schema schema, read_schema(indexes));
+  VARVE_ASSIGN(Schema schema, schema_as_of(indexes, UINT64_MAX));
   Db db;
   db.indexes_ = std::move(indexes);
   db.schema_ = std::make_shared<const Schema>(std::move(schema));

@@ -11,7 +11,7 @@ namespace varve::engine {
 
 struct Options {
   Limits limits;
-  // Whether a missing or empty folder becomes a new store, or is an error.
+  // Whether a folder without Varve data gets some, beside any other files, or is an error.
   bool create = true;
   // Decoded blocks of all databases.
   std::size_t cache_bytes = kGiB;

@@ -66,6 +66,21 @@ inline auto at_most(Order order, const Datoms& rows, const Key& key) {
   return [order, &rows, &key](std::size_t row) { return compare(order, rows, row, key) <= 0; };
 }
 
+// The first row of a leaf that is not below `key`. Entity ids are mostly dense, so the search for
+// one starts where an even spread would put it.
+inline std::size_t locate(Order order, const Datoms& rows, const Key& key) {
+  const auto before = below(order, rows, key);
+  const std::size_t last = rows.size() - 1;
+  if (!leads_with_entity(order) || key.e <= rows.e[0] || key.e > rows.e[last]) {
+    return before(0) ? bisect(1, last + 1, before) : 0;
+  }
+  const auto offset = [&](EntityId e) { return static_cast<double>(raw(e) - raw(rows.e[0])); };
+  const auto guess =
+      static_cast<std::size_t>(offset(key.e) / offset(rows.e[last]) * static_cast<double>(last));
+  if (before(guess)) return gallop(guess + 1, last + 1, before);
+  return guess - gallop(0, guess, [&](std::size_t back) { return !before(guess - 1 - back); });
+}
+
 // The start of a key as one number that never decreases as keys grow.
 std::uint64_t lead_of(Order order, const Key& key);
 

@@ -8,6 +8,8 @@ namespace {
 // Rows filtered at a time. It starts small for readers that want only the first few.
 constexpr std::size_t kFirstWindow = 32;
 constexpr std::size_t kLastWindow = 2048;
+// Fewer rows of a leaf than this are filtered each time.
+constexpr std::size_t kWorthAVersion = 128;
 
 // The least t or `until` that a subtree must reach to have anything for `view`.
 T needed_from(Role role, const View& view) {
@@ -23,7 +25,8 @@ Source::Source(const Tree& tree, Role role, const blob::Blobs& blobs, const View
       view_(view),
       hidden_(hidden),
       filtered_(role == Role::kEnded || !hidden.empty() || tree.root.oldest < view.first ||
-                tree.root.newest > view.last) {}
+                tree.root.newest > view.last),
+      versioned_(filtered_ && !view.history && view.first == 0 && !blobs.empty()) {}
 
 bool Source::matters(const Tree& tree, Role role, const View& view) {
   return !tree.empty() && tree.root.oldest <= view.last &&
@@ -45,6 +48,10 @@ Status Source::refill() {
       VARVE_ASSIGN(unread_, reader_.next());
       if (unread_.empty()) break;
     }
+    if (versioned_ && unread_.end - unread_.begin >= kWorthAVersion) {
+      VARVE_TRY(take_version(reader_.leaf()));
+      continue;
+    }
     const std::size_t begin = unread_.begin;
     unread_.begin = filtered_ ? std::min(begin + window_, unread_.end) : unread_.end;
     head = {&unread_.leaf->rows, begin, unread_.begin};
@@ -57,6 +64,19 @@ std::optional<PlacedLeaf> Source::whole_leaf(Slice slice) const {
   const PlacedLeaf placed = reader_.leaf();
   const bool whole = slice.rows == &placed.leaf->rows && slice.size() == slice.rows->size();
   return whole && role_ == Role::kLive ? std::optional(placed) : std::nullopt;
+}
+
+Status Source::take_version(const PlacedLeaf& placed) {
+  const LeafRows rows = std::exchange(unread_, {});
+  if (role_ != Role::kEnded && placed.child->newest <= view_.last) {
+    head = {&rows.leaf->rows, rows.begin, rows.end};
+    return {};
+  }
+  const auto make = [&]() -> Result<LeafVersion> { return LeafVersion(*rows.leaf, view_.last); };
+  VARVE_ASSIGN(version_, placed.blob->cached<LeafVersion>(placed.child->block, view_.last,
+                                                          blob::Caching::kKeep, make));
+  head = version_->part(rows.begin, rows.end);
+  return {};
 }
 
 void Source::filter(const Node& leaf, std::size_t begin, std::size_t end) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "index/indexes.h"
+#include "index/leaf_version.h"
 #include "index/tree_reader.h"
 
 namespace varve::index {
@@ -36,6 +37,7 @@ class Source {
   Slice head;
 
  private:
+  Status take_version(const PlacedLeaf& placed);
   void filter(const Node& leaf, std::size_t begin, std::size_t end);
   [[nodiscard]] bool shows(T t) const { return view_.first <= t && t <= view_.last; }
 
@@ -44,9 +46,11 @@ class Source {
   View view_;
   std::span<const AttrId> hidden_;
   bool filtered_;
+  bool versioned_;
   LeafRows unread_;
   std::size_t window_ = 0;
   std::unique_ptr<Datoms> kept_;
+  std::shared_ptr<const LeafVersion> version_;
 };
 
 }  // namespace varve::index

@@ -55,9 +55,9 @@ Result<LeafRows> TreeReader::seek(const Bounds& bounds) {
   } else if (const Node& leaf = *path_.back().handle.node; leaf.is_leaf()) {
     const auto before = below(range_->order, leaf.rows, range_->from);
     const std::size_t last = leaf.rows.size() - 1;
-    if (!before(last)) {
-      if (begin_ < last && before(begin_)) return take(leaf, gallop(begin_ + 1, last, before));
-      if (before(0)) return take(leaf, bisect(1, last, before));
+    if (!before(last) && before(0)) {
+      const bool onwards = !leads_with_entity(range_->order) && begin_ < last && before(begin_);
+      return take(leaf, onwards ? gallop(begin_ + 1, last, before) : start_in(leaf));
     }
   }
   return walk(0, start_in(*path_[0].handle.node));
@@ -102,8 +102,7 @@ Status TreeReader::enter(std::size_t level, const Child& child, std::size_t plac
 
 std::size_t TreeReader::start_in(const Node& node) const {
   if (!node.is_leaf()) return node.first_child(range_->order, range_->from);
-  const auto before = below(range_->order, node.rows, range_->from);
-  return before(0) ? bisect(1, node.rows.size(), before) : 0;
+  return locate(range_->order, node.rows, range_->from);
 }
 
 LeafRows TreeReader::take(const Node& leaf, std::size_t begin) {

@@ -13,7 +13,7 @@
 
 namespace varve {
 
-// Built-in attributes. Those that Corium has keep its ids.
+// Built-in attributes. Those that Corium has keep its ids, and it also claims all of 62 to 99.
 namespace builtin {
 inline constexpr AttrId kIdent{10};
 inline constexpr AttrId kTimeline{20};      // hidden: on a writer's first transaction
@@ -27,12 +27,12 @@ inline constexpr AttrId kIndex{44};
 inline constexpr AttrId kNoHistory{45};
 inline constexpr AttrId kTupleAttrs{46};  // a tuple of the member attributes' idents
 inline constexpr AttrId kTxInstant{50};
+inline constexpr AttrId kKey{51};
+inline constexpr AttrId kSqlType{52};
+inline constexpr AttrId kRefersTo{53};  // the ident of the key of the table referred to
+inline constexpr AttrId kRequired{54};
+inline constexpr AttrId kOnDelete{55};
 inline constexpr AttrId kDoc{62};
-inline constexpr AttrId kKey{70};
-inline constexpr AttrId kSqlType{71};
-inline constexpr AttrId kRefersTo{72};  // the ident of the key of the table referred to
-inline constexpr AttrId kRequired{73};
-inline constexpr AttrId kOnDelete{74};
 inline constexpr AttrId kRetired{81};
 }  // namespace builtin
 

@@ -187,8 +187,8 @@ TEST(Indexes, DeepMemtablesAgreeToo) {
       trial.check_scans();
       trial.check_counts();
     }
-    trial.store_some(2 + trial.below(12));
-    trial.check_scans();
+    trial.store_some(500);
+    for (int round = 0; round < 12; ++round) trial.check_scans();
   }
 }
 

@@ -87,7 +87,7 @@ TEST_F(RowWrites, EveryRuleHoldsForNewRowsToo) {
   must(write(R"([:item/id :item/name :item/code :item/alias] [1 "a" "x" "y"])"));
   limits_.max_indexed_value_bytes = 8;
   limits_.max_value_bytes = 16;
-  limits_.max_transaction_bytes = 140;
+  limits_.max_transaction_bytes = 150;
   const std::vector<std::pair<std::string, std::string>> refusals = {
       {R"([:item/id :item/name] [2 "b"] [2 "c"])", "key 2: it is given twice"},
       {R"([:item/id :item/name] [nil "b"])", "no :item/id"},
@@ -104,7 +104,7 @@ TEST_F(RowWrites, EveryRuleHoldsForNewRowsToo) {
       {R"([:line/item :line/number] [9 1])", "which no row has"},
       {R"([:item/id :item/name :item/code] [2 "b" "123456789"])", "--max-indexed-value-bytes"},
       {R"([:item/id :item/name] [2 "12345678901234567"])", "--max-value-bytes"},
-      {R"([:item/id :item/name] [2 "b"] [3 "c"] [4 "d"])", "--max-transaction-bytes"},
+      {R"([:item/id :item/name] [2 "b"] [3 "c"] [4 "d"] [5 "e"])", "--max-transaction-bytes"},
       {R"([:db/ident] [:a/b])", "no table"},
   };
   for (const auto& [rows, reason] : refusals) {
