@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <ranges>
 
 #include "cli/input.h"
 #include "net/postgres/connection.h"
 #include "transfer/files/names.h"
+#include "transfer/import/concatenate.h"
 #include "transfer/sqlite/sqlite.h"
 
 namespace varve::cli {
@@ -22,8 +24,10 @@ transfer::Input file_input(const std::string& path, const InputOptions& options)
       -> Result<std::unique_ptr<transfer::Source>> {
     std::error_code error;
     if (std::exchange(opened, true) && !std::filesystem::is_regular_file(path, error)) {
-      return fail(Code::kInvalid, "a reference has another type than the key that it refers to",
-                  file_label(path), "give it that type with --type, or import from a file");
+      return fail(Code::kInvalid,
+                  "a column needs the type that it has elsewhere, and a pipe cannot be read again",
+                  file_label(path),
+                  "give references their keys' types with --type, or import from a file");
     }
     transfer::FileOptions file = options.file;
     file.forced = wanted.forced;
@@ -59,7 +63,8 @@ Status choose_tables(transfer::ForeignDatabase& database, std::string_view liste
   return {};
 }
 
-Result<transfer::ForeignDatabase> open_path(const std::string& path, const InputOptions& options) {
+Result<transfer::ForeignDatabase> open_database(const std::string& path,
+                                                const InputOptions& options) {
   const transfer::ForeignOptions foreign = {options.lose_precision,
                                             [report = options.progress](std::string_view table) {
                                               return report(fmt::format("reading {}", table), 0);
@@ -68,10 +73,8 @@ Result<transfer::ForeignDatabase> open_path(const std::string& path, const Input
   if (net::is_postgres_url(path)) {
     VARVE_ASSIGN(auto connection, net::connect_postgres(path));
     VARVE_ASSIGN(database, transfer::open_postgres(std::move(connection), foreign));
-  } else if (transfer::is_sqlite_file(path)) {
-    VARVE_ASSIGN(database, transfer::open_sqlite(path, foreign));
   } else {
-    return transfer::ForeignDatabase{{file_input(path, options)}};
+    VARVE_ASSIGN(database, transfer::open_sqlite(path, foreign));
   }
   if (database.inputs.empty()) {
     return fail(Code::kInvalid, "the database has no tables",
@@ -87,10 +90,6 @@ Status check_input_options(const InputOptions& options) {
   if (options.paths.empty()) {
     return fail(Code::kInvalid, "there is nothing to import", {}, "name a file after the database");
   }
-  if (options.paths.size() > 1 && !options.table.empty()) {
-    return fail(Code::kInvalid, "it goes with one FILE", "--table",
-                "import them one after the other");
-  }
   for (const std::string& path : options.paths) {
     // Taken for a file, it would be quoted in an error, password and all.
     const std::size_t scheme = path.find("://");
@@ -103,11 +102,18 @@ Status check_input_options(const InputOptions& options) {
 
 Result<transfer::ForeignDatabase> gather_inputs(const InputOptions& options) {
   transfer::ForeignDatabase all;
+  std::map<std::string, std::vector<transfer::Input>> files;  // by table
   for (const std::string& path : options.paths) {
-    VARVE_ASSIGN(transfer::ForeignDatabase one, open_path(path, options));
+    if (!net::is_postgres_url(path) && !transfer::is_sqlite_file(path)) {
+      const transfer::Input file = file_input(path, options);
+      files[file.table].push_back(file);
+      continue;
+    }
+    VARVE_ASSIGN(transfer::ForeignDatabase one, open_database(path, options));
     std::ranges::move(one.inputs, std::back_inserter(all.inputs));
     std::ranges::move(one.notes, std::back_inserter(all.notes));
   }
+  for (auto& [table, parts] : files) all.inputs.push_back(transfer::concatenate(std::move(parts)));
   return all;
 }
 

@@ -97,6 +97,20 @@ def test_reads_standard_input_and_passes_on_the_file_flags(cli):
     assert row == {"visits/day": "2025-04-03T00:00:00.000Z"}
 
 
+def test_several_files_make_one_table(cli):
+    (cli.folder / "a.csv").write_text("n,price,zip\n1,2,12345\n")
+    (cli.folder / "b.csv").write_text("zip,note,price,n\n01234,x,2.50,2\n")
+    (cli.folder / "c.csv").write_text("n\n3\n1\n")
+    cli.run("import", "shop", "a.csv", "b.csv", "--table", "t")
+    assert cli.out("export", "shop", "t").splitlines() == [
+        "row_number,n,price,zip,note",
+        "1,1,2,12345,",
+        "2,2,2.50,01234,x",
+    ]
+    said = cli.error("import", "shop", "b.csv", "a.csv", "c.csv", "--table", "u", "--key", "n")
+    assert "c.csv, line 3, column 1 (n): duplicate key: n 1 is also at a.csv, line 2" in said
+
+
 def test_wrong_usage(bare_cli):
     def misuse(*args):
         return bare_cli.error("import", *args, "--data", "data", status=2)
@@ -104,7 +118,6 @@ def test_wrong_usage(bare_cli):
     assert "nothing to import" in misuse("shop")
     assert "--ref COL=TABLE" in misuse("shop", "a.csv", "--ref", "a")
     assert "not a type" in misuse("shop", "a.csv", "--type", "a=b")
-    assert "one FILE" in misuse("shop", "a.csv", "b.csv", "--table", "t")
     assert "secret" not in misuse("shop", "postgress://me:secret@127.0.0.1/db")
     assert "secret" not in misuse("postgres://me:secret@127.0.0.1/db", "shop")
     assert not (bare_cli.folder / "data").exists()

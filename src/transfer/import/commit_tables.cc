@@ -175,7 +175,7 @@ Status Loader::write(TablePlan& plan, RowBatch rows, bool can_split) {
   const auto written = job_.destination.write(std::move(rows));
   if (written) {
     count(*written);
-    plan.datoms += written->datoms;
+    if (written->datoms != 0) plan.datoms += written->datoms - 1;  // one is the instant
     return {};
   }
   if (written.error().code != Code::kLimit || spare.size() == 0) {

@@ -13,8 +13,37 @@ struct Wish {
   const ColumnFlag* flag = nullptr;  // null if the source declares it
 };
 
-std::vector<Wish> wishes_of(const TablePlan& plan, Flags& flags) {
+constexpr std::string_view kTupleSuffix = "ref";
+
+// The source's `count` columns that the name of a tuple_column() lists; none if it does not.
+Places columns_listed(std::string_view name, const SourceTable& source, std::size_t count) {
+  for (std::size_t place = 0; place < source.columns.size(); ++place) {
+    const std::string start = source.columns[place].name + '_';
+    if (!name.starts_with(start)) continue;
+    const std::string_view rest = name.substr(start.size());
+    Places places = count > 1 ? columns_listed(rest, source, count - 1) : Places();
+    if (count > 1 ? places.empty() : rest != kTupleSuffix) continue;
+    places.insert(places.begin(), place);
+    return places;
+  }
+  return {};
+}
+
+// An earlier import's references of several columns must follow those columns.
+std::vector<Wish> standing_wishes(Job& job, const TablePlan& plan) {
   std::vector<Wish> wishes;
+  for (std::size_t place = 0; plan.before(place) != nullptr; ++place) {
+    const table::TableColumn& column = *plan.before(place);
+    if (column.refers_to.empty() || plan.columns[place].given()) continue;
+    const std::size_t count = job.find(column.refers_to)->table.key.size();
+    Places columns = columns_listed(column.name, plan.source->table(), count);
+    if (columns.size() > 1) wishes.push_back({{std::move(columns), column.refers_to}});
+  }
+  return wishes;
+}
+
+std::vector<Wish> wishes_of(Job& job, const TablePlan& plan, Flags& flags) {
+  std::vector<Wish> wishes = standing_wishes(job, plan);
   for (const SourceReference& declared : plan.source->table().references)
     wishes.push_back({declared});
   for (ColumnFlag& flag : flags.references) {
@@ -45,7 +74,7 @@ std::size_t tuple_column(TablePlan& plan, const SourceReference& reference) {
   const Places parts = copies_of(plan, reference.columns);
   std::vector<std::string_view> names;
   for (const std::size_t part : parts) names.push_back(plan.table.columns[part].name);
-  const std::string name = fmt::format("{}_ref", fmt::join(names, "_"));
+  const std::string name = fmt::format("{}_{}", fmt::join(names, "_"), kTupleSuffix);
   const ColumnPlan how = {ColumnPlan::Origin::kTuple, reference.columns};
   const auto found = std::ranges::find(plan.table.columns, name, &table::TableColumn::name);
   if (found == plan.table.columns.end()) {
@@ -90,7 +119,7 @@ std::string add_reference(Job& job, TablePlan& plan, const SourceReference& refe
 }
 
 Status add_references(Job& job, TablePlan& plan, Flags& flags) {
-  for (const Wish& wish : wishes_of(plan, flags)) {
+  for (const Wish& wish : wishes_of(job, plan, flags)) {
     const std::string obstacle = add_reference(job, plan, wish.reference);
     if (obstacle.empty()) continue;
     const std::string what =

@@ -34,7 +34,7 @@ Status add_input(Job& job, Input input) {
   TablePlan* plan = job.find(input.table);
   if (plan == nullptr) plan = &job.tables.emplace_back(TablePlan{.table = {.name = input.table}});
   if (plan->input.open) {
-    return fail(Code::kInvalid, "two of the inputs are both table " + input.table, {},
+    return fail(Code::kInvalid, "two of the sources have a table " + input.table, {},
                 "import them one after the other");
   }
   plan->input = std::move(input);
@@ -43,7 +43,11 @@ Status add_input(Job& job, Input input) {
 
 Status open_source(TablePlan& plan, Flags& flags) {
   for (const table::TableColumn& column : plan.table.columns) {
-    plan.wanted.existing[snake_case(column.name)] = type_of(column);
+    if (plan.wanted.existing.emplace(snake_case(column.name), type_of(column)).second) continue;
+    return fail(
+        Code::kConflict,
+        fmt::format("two of its columns are both {} in lower snake case", snake_case(column.name)),
+        "table " + plan.table.name, "rename one of the attributes");
   }
   for (const ColumnFlag& flag : flags.types) {
     if (!flag.table.empty() && flag.table != plan.input.table) continue;

@@ -65,8 +65,7 @@ TEST_F(ImportPlan, RefersToACompositeKeyThroughAFurtherColumn) {
   must(load(texts, options));
   EXPECT_EQ(stored("sale").columns.back().refers_to, "stock");
   EXPECT_EQ(must(load(texts, options)).transactions, 0);
-  EXPECT_TRUE(refuses({{"sale", "id,part,day\n3,2,2025-01-02\n"}},
-                      {.references = options.references}, Code::kConflict,
+  EXPECT_TRUE(refuses({{"sale", "id,part,day\n3,2,2025-01-02\n"}}, {}, Code::kConflict,
                       {"line 2", "there is no row of stock"}));
   // As an export spells it.
   must(load({{"sale", "id,part_day_ref\n2,\"[1,\"\"2025-01-02\"\"]\"\n"}}));
