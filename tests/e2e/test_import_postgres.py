@@ -131,8 +131,8 @@ def test_reads_one_snapshot_while_others_write(source):
         CREATE TABLE b AS TABLE a; ALTER TABLE a ADD PRIMARY KEY (id);
     """)
     move = """BEGIN; UPDATE a SET n = n + 1 WHERE id = 1; UPDATE b SET n = n - 1 WHERE id = 1;
-              INSERT INTO b SELECT max(id) + 1, 0 FROM a; INSERT INTO a SELECT max(id) + 1, 0 FROM a;
-              COMMIT;"""
+              INSERT INTO b SELECT max(id) + 1, 0 FROM a;
+              INSERT INTO a SELECT max(id) + 1, 0 FROM a; COMMIT;"""
     source.sql(move)
     done = threading.Event()
 
