@@ -32,8 +32,8 @@ std::string encoded(const std::string& text, std::string_view encoding) {
   if (encoding.starts_with("utf-8")) return (encoding == "utf-8-bom" ? "\xef\xbb\xbf" : "") + text;
   std::string out = encoding == "utf-16le-bom" ? "\xff\xfe" : "";
   for (std::size_t at = 0; at < text.size(); ++at) {
-    int code = text[at];
-    if (code < 0) {
+    int code = static_cast<unsigned char>(text[at]);
+    if (code >= 0x80) {
       code = text[at] == '\xc3' ? 0xe9 : 0x20ac;
       at += code == 0xe9 ? 1 : 2;
     }
