@@ -1,3 +1,3 @@
-find_package(simdjson CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 varve_library(table varve_db)
-target_link_libraries(varve_table PRIVATE simdjson::simdjson)
+target_link_libraries(varve_table PRIVATE nlohmann_json::nlohmann_json)

@@ -1,11 +1,12 @@
 #include "table/types.h"
 
 #include <fmt/format.h>
-#include <simdjson.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
+#include <nlohmann/json.hpp>
 
 #include "edn/instant.h"
 #include "edn/syntax.h"
@@ -58,13 +59,10 @@ void append_instant(std::string& out, std::string_view sql_type, Millis instant)
   out.append(text, 0, sql_type == "date" && instant % kDay == 0 ? text.find('T') : text.size());
 }
 
-// Whether a text is a JSON object or array that can stand in a line of JSON as it is.
-bool is_embeddable(std::string_view text) {
-  if (!text.starts_with('{') && !text.starts_with('[')) return false;
-  if (!text.ends_with('}') && !text.ends_with(']')) return false;
-  if (text.find_first_of("\r\n") != std::string_view::npos) return false;
-  thread_local simdjson::dom::parser parser;
-  return parser.parse(text.data(), text.size()).error() == simdjson::SUCCESS;
+// The library would skip a byte order mark, and stop at a zero byte.
+bool is_json(std::string_view text) {
+  return !text.starts_with(edn::kByteOrderMark) && !text.contains('\0') &&
+         nlohmann::json::accept(text);
 }
 
 void append_array(std::string& out, std::string_view sql_type, ValueView tuple);
@@ -163,8 +161,10 @@ void append_text(std::string& out, const TableColumn& column, ValueView cell) {
 
 void append_json(std::string& out, const TableColumn& column, ValueView cell) {
   const bool holds_json = column.sql_type == "json" || column.sql_type == "jsonb";
-  if (holds_json && cell.type() == ValueType::kString && is_embeddable(cell.text())) {
-    out += cell.text();
+  if (holds_json && cell.type() == ValueType::kString && is_json(cell.text())) {
+    // In JSON a line can end only where a space would do.
+    std::ranges::replace_copy_if(
+        cell.text(), std::back_inserter(out), [](char c) { return c == '\r' || c == '\n'; }, ' ');
   } else {
     append_value_json(out, column.sql_type, cell);
   }

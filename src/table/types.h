@@ -19,7 +19,8 @@ struct TypeNames {
 // A :varve/sqlType that is unknown, or does not suit the type, counts for nothing.
 const TypeNames& type_names(const TableColumn& column);
 
-// Neither loses anything: a date that is not at midnight is written as an instant.
+// A date that is not at midnight is written as an instant, and a json or jsonb cell that is not
+// JSON as a string.
 // As text, nil is empty, and a tuple or a many-valued cell is a JSON array.
 void append_text(std::string& out, const TableColumn& column, ValueView cell);
 void append_json(std::string& out, const TableColumn& column, ValueView cell);

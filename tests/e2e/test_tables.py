@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import subprocess
 
 import pytest
@@ -129,3 +130,99 @@ def test_mistakes_are_named(orders):
     assert "varve table list shop" in orders.refusal("export", "shop", "orders")
     assert "nowhere" in orders.refusal("export", "nowhere", "order")
     assert "jsonl" in orders.refusal("export", "shop", "order", "--format", "edn", status=2)
+
+
+EVERY_TYPE = """
+[[entity]]
+name = "pair"
+[entity.attributes]
+day = { type = "instant", sql-type = "date" }
+code = "string"
+key = { type = "tuple", members = ["day", "code"], key = true }
+
+[[entity]]
+name = "thing"
+[entity.attributes]
+id = { type = "string", key = true }
+is-on = "boolean"
+whole = "long"
+real = "double"
+at = "instant"
+day = { type = "instant", sql-type = "date" }
+uuid = "uuid"
+kind = "keyword"
+text = "string"
+doc = { type = "string", sql-type = "jsonb" }
+blob = "bytes"
+big = "bigint"
+money = "bigdec"
+words = { type = "string", many = true }
+times = { type = "instant", many = true }
+parent = { type = "ref", refers-to = "thing/id" }
+pair = { type = "ref", refers-to = "pair/key" }
+"""
+AWKWARD_TEXTS = [
+    *["", " ", " padded ", "\ttab", "a,b;c|d", 'say "hi"', "two\nlines", "cr\r\nlf", "nul\0"],
+    *["=1+1", "'=1+1", "''@x", "'plain", " =1", "\uff1d1", "-5", "+", "007", "1,5", "NULL"],
+    *["true", "2026-03-01", "[1]", "\\x00", ":a/b", "naïve ☃", "\u00a0", "\ufeffmark"],
+]
+THINGS = r"""
+{:db/id "p" :pair/day #inst "2026-03-01" :pair/code "=x"}
+{:db/id "a" :thing/id "a" :thing/is-on true :thing/whole -9223372036854775808 :thing/real 0.1
+ :thing/at #inst "1969-12-31T23:59:59.999Z" :thing/day #inst "0001-01-01"
+ :thing/uuid #uuid "01234567-89ab-cdef-0123-456789abcdef" :thing/kind :a/b
+ :thing/doc "{\"k\":[1,\"x\"]}" :thing/blob #bytes "00ff" :thing/money -0.50M
+ :thing/big -123456789012345678901234567890N :thing/words ["" "=a" "b,\"c\"" "1"]
+ :thing/times [#inst 1 #inst "2026-03-01"] :thing/parent "b" :thing/pair "p"}
+{:db/id "b" :thing/id "b" :thing/is-on false :thing/whole 9007199254740993 :thing/real ##-Inf
+ :thing/day #inst "2026-03-01" :thing/kind :bare :thing/doc "\"text\""
+ :thing/blob #bytes "" :thing/money 1.234M :thing/big 0N :thing/parent "b"}
+{:thing/id "c" :thing/real ##NaN :thing/money 100M :thing/doc "12345678901234567890123"}
+{:thing/id "d" :thing/real -0.0}
+{:thing/id "e" :thing/real -1.7976931348623157e308} {:thing/id "f" :thing/real 5e-324}
+"""
+FACTS = """
+[:find ?id ?name ?shown :where [?e :thing/id ?id] [?e ?a ?v] [?a :db/ident ?name]
+ (or-join [?a ?v ?shown]
+   (and (not [?a :varve/refersTo]) [(identity ?v) ?shown])
+   (and [?a :varve/refersTo] (or [?v :thing/id ?shown] [?v :pair/key ?shown])))
+ :order-by [?id ?name]]
+"""
+
+
+@pytest.fixture
+def things(varve):
+    texts = [
+        f"{{:thing/id {json.dumps('=' + text)} :thing/text {json.dumps(text)}}}"
+        for text in AWKWARD_TEXTS
+    ]
+    varve.create("from", EVERY_TYPE)
+    varve("transact", "from", "-", stdin=f"[{THINGS} {' '.join(texts)}]")
+    return varve
+
+
+def test_no_csv_cell_is_a_formula_unless_raw(things):
+    def cells(*flags):
+        text = things("export", "from", "thing", *flags)
+        return [cell for row in csv.reader(io.StringIO(text, newline="")) for cell in row]
+
+    signed = [cell for cell in cells() if cell.lstrip().startswith(tuple("=+-@\uff1d"))]
+    assert len(signed) == 5
+    assert all(math.isfinite(float(cell)) for cell in signed)
+    assert set(AWKWARD_TEXTS) <= set(cells("--raw"))
+
+
+@pytest.mark.parametrize("form", ["csv", "json", "jsonl"])
+def test_an_export_imports_back_to_equal_data(things, form):
+    things.create("to", EVERY_TYPE)
+    paths = [things.folder / f"{table}.{form}" for table in ("pair", "thing")]
+    for path in paths:
+        path.write_bytes(things("export", "from", path.stem, "--format", form).encode())
+    things("import", "to", *paths)
+    facts = things("query", "from", FACTS, "--format", "edn")
+    assert facts.count(":thing/text") == len(AWKWARD_TEXTS)
+    assert things("query", "to", FACTS, "--format", "edn") == facts
+
+    before = things("log", "from")
+    things("import", "from", *paths)
+    assert things("log", "from") == before

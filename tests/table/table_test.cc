@@ -149,6 +149,8 @@ TEST(Types, AreWrittenAsTextAndAsJson) {
            {R"(#inst "1969-12-31")", "date", "1969-12-31", R"("1969-12-31")"},
            {"#inst 1", "date", "1970-01-01T00:00:00.001Z", R"("1970-01-01T00:00:00.001Z")"},
            {R"("{\"a\": [1]}")", "jsonb", R"({"a": [1]})", R"({"a": [1]})"},
+           {R"("[1,\n2]")", "json", "[1,\n2]", "[1, 2]"},
+           {R"("\"a\"")", "jsonb", R"("a")", R"("a")"},
            {R"("{},\"id\":{}")", "jsonb", R"({},"id":{})", R"("{},\"id\":{}")"},
            {R"([1 nil ["a" :k]])", "", R"([1,null,["a",":k"]])", R"([1,null,["a",":k"]])"}}) {
     const Value value = must(to_value(must(edn::read(c.edn))));
