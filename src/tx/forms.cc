@@ -223,13 +223,30 @@ bool Reader::holds_many(MapKey key, const Form& form) const {
   return first->unique == Uniqueness::kNone && items[1].is(Kind::kKeyword);
 }
 
+// For a name in Datomic's schemas that cannot be added here, since its namespace is reserved.
+std::optional<std::string_view> remedy_for_datomic(const Form& name) {
+  if (name.is_keyword("db.install/attribute") || name.is_keyword("db.alter/attribute")) {
+    return "leave it out: the attribute's own facts are enough";
+  }
+  if (name.is_keyword("db/tupleType") || name.is_keyword("db/tupleTypes")) {
+    return "leave it out: a tuple takes values of any type";
+  }
+  for (const std::string_view feature : {"db/fulltext", "db/excise", "db/ensure", "db.attr/preds",
+                                         "db.entity/attrs", "db.entity/preds"}) {
+    if (name.is_keyword(feature)) return "leave it out: Varve lacks that feature";
+  }
+  return std::nullopt;
+}
+
 Result<const Attribute*> Reader::attribute_named(const Form& form) const {
   Result<const Attribute*> attribute = resolve_attribute(db_.schema(), form);
+  if (attribute) return attribute;
+  if (const auto remedy = remedy_for_datomic(form)) attribute.error().remedy = *remedy;
   const auto defines_it = [&](const Form& other) {
     const Form* ident = other.find("db/ident");
     return ident != nullptr && *ident == form && other.find("db/valueType") != nullptr;
   };
-  if (!attribute && std::ranges::any_of(forms_, defines_it)) {
+  if (std::ranges::any_of(forms_, defines_it)) {
     attribute.error().remedy = "define it in one transaction, and use it from the next on";
   }
   return attribute;
