@@ -289,6 +289,44 @@ TEST(Bounds, FunctionsCannotMakeOversizedValues) {
   }
 }
 
+TEST(Bounds, WhatAChainOfFunctionsHoldsCountsAsMemory) {
+  const auto texts = [](std::size_t steps) {
+    return fmt::format("[:find ?n :where [(range 20000) ?r] [(str ?r) ?s0] {} [(count ?s{}) ?n]]",
+                       repeat("[(str ?s{0}) ?s{1}]", steps), steps);
+  };
+  const auto ranges = [](std::size_t steps) {
+    return fmt::format("[:find ?n{} :where [(ground 0) ?n0] {} :limit 1]", steps,
+                       repeat("[(range ?n{0} 10000) [?n{1} ...]]", steps));
+  };
+  const Options options{.limits = {.max_query_memory = 4 * kMiB}};
+  for (const std::string& query : {texts(2), ranges(2)}) must(ask_items(query, options));
+  for (const std::string& query : {texts(100), ranges(100)}) {
+    EXPECT_TRUE(fails_with(ask_items(query, options), Code::kLimit, "--max-query-memory"));
+  }
+}
+
+TEST(Bounds, WideQueriesAreRefusedBeforeTheyAreRead) {
+  const std::string many = repeat("?e ", 4097);
+  const std::string where = ":where [?e :item/n 1]]";
+  for (const std::string& query : {
+           fmt::format("[:find {} {}", many, where),
+           fmt::format("[:find [{}] {}", many, where),
+           fmt::format("[:find ?e :order-by [{}] {}", many, where),
+           fmt::format("[:find (pull ?e [{}]) {}", repeat("[:item/n :as :k{0}]", 4097), where),
+       }) {
+    EXPECT_TRUE(fails_with(ask_items(query), Code::kLimit, "4096 elements"));
+  }
+  EXPECT_EQ(must(ask_items("[:find " + repeat("?e ", 4096) + where)).items.size(), 1U);
+}
+
+TEST(Bounds, AMatchThatCouldOutlastTheTimeLimitIsRefused) {
+  for (const char* call : {R"((re-find "1.{900}z" ?s))", R"((split ?s "1.{900}z"))"}) {
+    const std::string query =
+        fmt::format("[:find ?m :where [(range 200000) ?r] [(str ?r) ?s] [{} ?m]]", call);
+    EXPECT_TRUE(fails_with(ask_items(query), Code::kLimit, "too complex"));
+  }
+}
+
 TEST(Bounds, FunctionsCannotNestTuplesWithoutEnd) {
   EXPECT_TRUE(fails_with(ask_items("[:find ?t :in % :where (boxed ?t)] [[(boxed ?t) [(ground 0) "
                                    "?t]] [(boxed ?t) (boxed ?u) [(tuple ?u) ?t]]]"),

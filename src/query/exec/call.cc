@@ -42,6 +42,8 @@ class CallOperator final : public Operator {
     std::vector<Row> failed;
     for (Row row = 0; row < in.rows; ++row) {
       const Status evaluated = evaluate(in, row);
+      // Before binding, which may run all the later steps.
+      VARVE_TRY(budget().tick(std::exchange(work_, 0)));
       if (evaluated) {
         VARVE_TRY(bind(in, row));
       } else if (evaluated.error().code == Code::kInvalid) {
@@ -49,9 +51,9 @@ class CallOperator final : public Operator {
       } else {
         return explained(evaluated.error());
       }
-      VARVE_TRY(budget().tick(std::exchange(work_, 0)));
     }
     if (!failed.empty()) VARVE_TRY(excuse(in, failed));
+    drop_values();
     return flush(in);
   }
 
@@ -87,17 +89,27 @@ class CallOperator final : public Operator {
       args_[i] = term.is_constant() ? term.value.view() : (*in.columns[term.var])[row];
       work_ += weight_of(args_[i]) / 16;
     }
-    values_.clear();
+    drop_values();
     VARVE_ASSIGN(Value result, call_.function->apply(args_, state_));
-    work_ += weight_of(result) / 16;
+    const std::size_t bytes = weight_of(result);
+    work_ += bytes / 16;
     const bool yields = clause().terms.empty()
                             ? is_truthy(result)
                             : !result.view().is_nil() || call_.function == &same_value();
     if (!yields) return {};
-    if (!call_.shape.many) return take_apart(std::move(result));
+    if (!call_.shape.many) {
+      VARVE_TRY(take_apart(std::move(result)));
+      return held_.add(bytes);
+    }
     if (result.type() != ValueType::kTuple) return wrong_argument(result, "a collection");
     for (Value& item : tuple_items(result)) VARVE_TRY(take_apart(std::move(item)));
-    return {};
+    return held_.add(bytes + values_.capacity() * sizeof(Value));
+  }
+
+  void drop_values() {
+    values_.clear();
+    if (values_.capacity() > kBatchRows) values_.shrink_to_fit();
+    held_.release();
   }
 
   Status take_apart(Value value) {
@@ -137,6 +149,9 @@ class CallOperator final : public Operator {
   }
 
   Status flush(const Batch& in) {
+    // Every step of a chain holds its texts until the last step is done with them.
+    Charge texts(budget());
+    for (const Vector& output : outputs_) VARVE_TRY(texts.add(output.text_bytes()));
     VARVE_TRY(emit(in, parents_, outputs_));
     parents_.clear();
     return {};
@@ -175,7 +190,8 @@ class CallOperator final : public Operator {
   CallState state_{budget(), call_.db};
   std::vector<ValueView> args_ = std::vector<ValueView>(call_.args.size());
   std::vector<Value> values_;
-  std::size_t work_ = 0;  // not yet reported to the budget
+  Charge held_{budget()};  // for values_
+  std::size_t work_ = 0;   // not yet reported to the budget
 
   std::vector<Row> parents_;
   std::vector<Vector> outputs_ = std::vector<Vector>(step().outputs.size());

@@ -127,6 +127,18 @@ Result<Value> nth_item(Args args, CallState& /*state*/) {
   return std::move(items[place]);
 }
 
+template <bool kLast>
+Result<Value> end_item(Args args, CallState& /*state*/) {
+  VARVE_ASSIGN(std::vector<Value> items, items_argument(args[0]));
+  if (items.empty()) return Value();
+  return std::move(kLast ? items.back() : items.front());
+}
+
+Result<Value> is_empty(Args args, CallState& state) {
+  VARVE_ASSIGN(const Value count, find_function("count")->apply(args, state));
+  return truth(count.view().word() == 0);
+}
+
 Result<Value> has_item(Args args, CallState& /*state*/) {
   VARVE_ASSIGN(const std::vector<Value> items, items_argument(args[0]));
   return truth(std::ranges::any_of(items, [&](ValueView item) { return item == args[1]; }));
@@ -232,6 +244,9 @@ constexpr auto kCoreFunctions = std::to_array<Function>({
     {"vector", 0, Function::kAny, make_tuple},
     {"untuple", 1, 1, untuple},
     {"nth", 2, 2, nth_item},
+    {"first", 1, 1, end_item<false>},
+    {"last", 1, 1, end_item<true>},
+    {"empty?", 1, 1, is_empty},
     {"contains?", 2, 2, has_item},
     {"range", 1, 2, long_range},
     {"get-else", 3, 3, get_else, true},

@@ -2,11 +2,28 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <unordered_map>
+#include <utility>
 
 #include "model/convert.h"
 
 namespace varve::query {
+namespace {
+
+// The Java methods that queries written for Datomic call, and the functions that do the same.
+constexpr auto kMethods = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {".startsWith", "starts-with?"},
+    {".endsWith", "ends-with?"},
+    {".contains", "includes?"},
+    {".toLowerCase", "lower-case"},
+    {".toUpperCase", "upper-case"},
+    {".getTime", "inst-ms"},
+    {".before", "<"},
+    {".after", ">"},
+});
+
+}  // namespace
 
 const Function* find_function(std::string_view name) {
   static const auto functions = [] {
@@ -15,9 +32,11 @@ const Function* find_function(std::string_view name) {
          {core_functions(), number_functions(), string_functions(), time_functions()}) {
       for (const Function& function : group) all.emplace(function.name, &function);
     }
+    for (const auto& [method, name] : kMethods) all.emplace(method, all.at(name));
     return all;
   }();
-  for (const std::string_view prefix : {"clojure.core/", "clojure.string/", "str/"}) {
+  for (const std::string_view prefix :
+       {"clojure.core/", "clojure.string/", "str/", "Math/", "datomic.api/"}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   const auto found = functions.find(name);

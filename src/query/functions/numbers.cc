@@ -178,9 +178,22 @@ Result<Value> real_function(Args args, CallState& /*state*/) {
   return double_value(kCompute(as_double(args.front()), as_double(args.back())));
 }
 
-Result<Value> round_half_up(Args args, CallState& state) {
-  if (args[0].type() == ValueType::kLong) return cast_long(args, state);
+// Exact, where a double would lose digits.
+Result<Value> round_decimal(const Decimal& number) {
+  const Decimal whole = Decimal::of(number.to_bigint());
+  VARVE_ASSIGN(const Decimal fraction, number.minus(whole));
+  VARVE_ASSIGN(const Decimal half, Decimal::parse("0.5"));
+  const int step = static_cast<int>(fraction >= half) - static_cast<int>(fraction < half.negated());
+  VARVE_ASSIGN(const Decimal rounded, whole.plus(Decimal(step)));
+  const auto result = rounded.to_long();
+  if (!result) return long_overflow();
+  return long_value(*result);
+}
+
+Result<Value> round_half_up(Args args, CallState& /*state*/) {
+  if (args[0].type() == ValueType::kLong) return Value(args[0]);
   VARVE_TRY(check_number(args[0]));
+  if (is_big_number(args[0].type())) return round_decimal(Decimal::of(args[0]));
   const double d = as_double(args[0]);
   const double below = std::floor(d);
   return truncated(d - below >= 0.5 ? below + 1 : below);

@@ -145,6 +145,7 @@ Value trimmed(std::string_view text) {
 
 template <typename Number>
 Value parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   Number number{};
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end()) return {};
@@ -199,6 +200,16 @@ Result<const RE2*> regex_argument(ValueView value, CallState& state) {
       "use RE2's syntax");
 }
 
+// A match cannot be interrupted, and at worst takes a step for each byte and instruction.
+Status check_match_cost(const RE2& regex, std::string_view text) {
+  constexpr std::uint64_t kMostSteps = std::uint64_t{1} << 31;
+  if (static_cast<std::uint64_t>(regex.ProgramSize()) * text.size() <= kMostSteps) return {};
+  return fail(
+      Code::kLimit,
+      fmt::format("the regular expression is too complex for {} bytes of text", text.size()), {},
+      "simplify it, or cut the text with subs");
+}
+
 Result<Value> checked_regex(Args args, CallState& state) {
   VARVE_TRY(regex_argument(args[0], state));
   return Value(args[0]);
@@ -214,6 +225,7 @@ template <RE2::Anchor kAnchor>
 Result<Value> regex_match(Args args, CallState& state) {
   VARVE_ASSIGN(const RE2* regex, regex_argument(args[0], state));
   VARVE_ASSIGN(const std::string_view text, string_argument(args[1]));
+  VARVE_TRY(check_match_cost(*regex, text));
   const int count = 1 + regex->NumberOfCapturingGroups();
   std::vector<re2::StringPiece> groups(count);
   if (!regex->Match(piece_of(text), 0, text.size(), kAnchor, groups.data(), count)) return Value();
@@ -232,6 +244,7 @@ Result<Value> regex_match(Args args, CallState& state) {
 Result<Value> regex_split(Args args, CallState& state) {
   VARVE_ASSIGN(const std::string_view text, string_argument(args[0]));
   VARVE_ASSIGN(const RE2* regex, regex_argument(args[1], state));
+  VARVE_TRY(check_match_cost(*regex, text));
   std::vector<ValueView> parts;
   std::size_t begin = 0;
   re2::StringPiece match;

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "edn/instant.h"
+#include "model/tuple.h"
 #include "query/functions/function.h"
 
 namespace varve::query {
@@ -55,6 +56,15 @@ template <auto kField>
 Result<Value> calendar_field(Args args, CallState& /*state*/) {
   VARVE_ASSIGN(const Millis instant, instant_argument(args[0]));
   return long_value((civil_time(instant).*kField)());
+}
+
+// Of a tuple it is the second item, as in Clojure.
+Result<Value> second_of(Args args, CallState& state) {
+  if (args[0].type() != ValueType::kTuple) {
+    return calendar_field<&absl::CivilSecond::second>(args, state);
+  }
+  std::vector<Value> items = tuple_items(args[0]);
+  return items.size() < 2 ? Value() : std::move(items[1]);
 }
 
 Result<Value> day_of_week(Args args, CallState& /*state*/) {
@@ -125,7 +135,7 @@ constexpr auto kTimeFunctions = std::to_array<Function>({
     {"day", 1, 1, calendar_field<&absl::CivilSecond::day>},
     {"hour", 1, 1, calendar_field<&absl::CivilSecond::hour>},
     {"minute", 1, 1, calendar_field<&absl::CivilSecond::minute>},
-    {"second", 1, 1, calendar_field<&absl::CivilSecond::second>},
+    {"second", 1, 1, second_of},
     {"day-of-week", 1, 1, day_of_week},
     {"inst-ms", 1, 1, instant_millis},
     {"instant", 1, 1, make_instant},

@@ -238,7 +238,9 @@ Status ClauseParser::parse_call(const Scope& scope, const Parts& parts) {
     return bad_form(parts.form, "has more than one binding", "write [(f ?x) [?y ?z]] for a tuple");
   }
   Call call{.function = find_function(form.items()[0].text())};
-  if (call.function == nullptr) return bad_form(form.items()[0], "is not a known function");
+  if (call.function == nullptr) {
+    return bad_form(form.items()[0], "is not a known function", "see Functions in docs/queries.md");
+  }
   Forms args = form.items().subspan(1);
   if (call.function->takes_source) {
     const bool named = !args.empty() && is_source(args[0]);

@@ -39,7 +39,9 @@ class ResultParser {
       : environment_(environment), program_(program), limits_(limits) {}
 
   Status parse(const Sections& sections) {
-    for (const Form& form : take_shape(sections.find)) {
+    const Forms elements = take_shape(sections.find);
+    VARVE_TRY(check_length(elements, "a part of a query"));
+    for (const Form& form : elements) {
       VARVE_TRY(parse_element(form, program_.find.emplace_back(FindElement{&form})));
       program_.header.columns.push_back(is_variable(form) ? form.text() : edn::print(form));
     }
@@ -166,6 +168,7 @@ class ResultParser {
   }
 
   Status parse_order(Forms forms) {
+    VARVE_TRY(check_length(forms, "a part of a query"));
     for (const Form& form : forms) {
       if (form.is_keyword("asc") || form.is_keyword("desc")) {
         if (program_.order.empty()) return bad_form(form, "must follow what it orders");

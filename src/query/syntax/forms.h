@@ -33,6 +33,18 @@ inline std::unexpected<Error> bad_form(const edn::Form& form, std::string_view c
               std::move(remedy));
 }
 
+// Reading a list takes time that grows faster than its length, and no budget watches that.
+inline Status check_length(Forms list, std::string_view what) {
+  constexpr std::size_t kLongest = 4096;
+  if (list.size() <= kLongest) return {};
+  return fail(Code::kLimit,
+              std::string(what)
+                  .append(" can have at most ")
+                  .append(std::to_string(kLongest))
+                  .append(" elements"),
+              place_of(list[kLongest]), "ask for less at a time");
+}
+
 // Gives an error without a place that of `form`.
 template <typename V>
 Result<V> placed(Result<V> result, const edn::Form& form) {

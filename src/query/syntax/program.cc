@@ -49,6 +49,7 @@ Result<Sections> split_sections(const Form& query) {
     rest = rest.subspan(1);
     const auto size = is_map ? 1 : std::ranges::find_if(rest, ends_section) - rest.begin();
     *section = is_map && rest.front().is_sequence() ? rest.front().items() : rest.first(size);
+    if (section != &sections.where) VARVE_TRY(check_length(*section, "a part of a query"));
     rest = rest.subspan(size);
   }
   if (sections.find.empty()) return bad_form(query, "has nothing to find", "begin with :find ?x");

@@ -1,6 +1,7 @@
 #include "query/syntax/pull_pattern.h"
 
 #include <algorithm>
+#include <set>
 
 #include "db/resolve.h"
 #include "query/data/budget.h"
@@ -45,6 +46,7 @@ class PullParser {
       return bad_form(form, "is not a pull pattern",
                       "write a vector such as [* {:a/ref [:b/name]}]");
     }
+    VARVE_TRY(check_length(form.items(), "a pull pattern"));
     auto pattern = std::make_unique<PullPattern>(PullPattern{&form});
     for (const Form& item : form.items()) {
       if (spells(item, "*")) {
@@ -52,21 +54,24 @@ class PullParser {
       } else if (item.is(Kind::kMap)) {
         for (Forms rest = item.items(); !rest.empty(); rest = rest.subspan(2)) {
           VARVE_ASSIGN(PullSpec spec, parse_join(rest[0], rest[1], depth));
-          add(*pattern, std::move(spec));
+          pattern->specs.push_back(std::move(spec));
         }
       } else {
         VARVE_ASSIGN(PullSpec spec, parse_spec(item));
-        add(*pattern, std::move(spec));
+        pattern->specs.push_back(std::move(spec));
       }
     }
+    drop_repeated_keys(pattern->specs);
     return pattern;
   }
 
  private:
   // Of two with one key, the later counts.
-  static void add(PullPattern& pattern, PullSpec spec) {
-    std::erase_if(pattern.specs, [&](const PullSpec& other) { return other.key == spec.key; });
-    pattern.specs.push_back(std::move(spec));
+  static void drop_repeated_keys(std::vector<PullSpec>& specs) {
+    std::set<Form> keys;
+    std::ranges::reverse(specs);
+    std::erase_if(specs, [&](const PullSpec& spec) { return !keys.insert(spec.key).second; });
+    std::ranges::reverse(specs);
   }
 
   [[nodiscard]] Result<PullSpec> parse_attribute(const Form& form) const {

@@ -95,10 +95,12 @@ class Loader {
 
   Status load() {
     data_.rows = std::make_unique<RowSet>(width_, budget_);
-    if (data_.shape.many && !is_collection(*data_.value))
+    const bool is_map = data_.shape.many && data_.value->is(edn::Kind::kMap);
+    if (data_.shape.many && !is_map && !is_collection(*data_.value))
       return mismatch(*data_.value, "a collection");
-    for (const Form& item : data_.shape.many ? data_.value->items() : Forms(data_.value, 1)) {
-      VARVE_TRY(add_row(item));
+    const Forms items = data_.shape.many ? data_.value->items() : Forms(data_.value, 1);
+    for (std::size_t i = 0; i < items.size(); i += is_map ? 2 : 1) {
+      VARVE_TRY(is_map ? add_row(Form::vector({items[i], items[i + 1]})) : add_row(items[i]));
       if (rows_ == kBatchRows) VARVE_TRY(flush());
     }
     std::erase_if(clause_.terms, [](const Term& term) { return !term.is_variable(); });
@@ -215,11 +217,24 @@ Result<bool> held_in_view(const Db& db, const Attribute& attribute, AttrId prope
   return changes.empty();
 }
 
+// The nearest name to :a/_b is :a/b, but taking that advice would turn the pattern's meaning
+// around.
+Status refuse_reversed(const Schema& schema, ValueView name, const Form& pattern) {
+  if (name.type() != ValueType::kKeyword) return {};
+  std::string forward(name.text());
+  const std::size_t start = forward.find('/') + 1;
+  if (forward[start] != '_' || schema.attribute(forward) != nullptr) return {};
+  if (schema.attribute(forward.erase(start, 1)) == nullptr) return {};
+  return bad_form(pattern, "has a reverse attribute, which only pulls and transactions take",
+                  fmt::format("use :{}, and swap the entity and the value", forward));
+}
+
 Status resolve_attribute_of(Clause& clause) {
   auto* pattern = clause.as<Pattern>();
   if (pattern == nullptr || pattern->attribute != nullptr || !clause.terms[kA].is_constant())
     return {};
   const Db& db = *pattern->db;
+  VARVE_TRY(refuse_reversed(db.schema(), clause.terms[kA].value, *clause.form));
   VARVE_ASSIGN(pattern->attribute,
                placed(named_attribute(db.schema(), clause.terms[kA].value), *clause.form));
   const Attribute& attribute = *pattern->attribute;
