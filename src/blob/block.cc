@@ -63,7 +63,7 @@ bool decompress(std::string_view stored, Compression compression, std::string& o
 
 std::unexpected<Error> bad_block(std::uint64_t offset, std::string_view what) {
   return fail(Code::kDamaged, fmt::format("the block at byte {} {}", offset, what), {},
-              "restore this file from a copy");
+              "run `varve check --repair`, or restore from a backup");
 }
 
 }  // namespace
@@ -135,6 +135,18 @@ Status verify_blocks(std::string_view blob, std::string_view name) {
     VARVE_TRY(open_block(blob.substr(offset, size), name, offset));
     offset += size;
   } while (offset < blob.size());
+  return {};
+}
+
+Status reseal(std::string& blob, std::string_view from, std::string_view to) {
+  VARVE_TRY(verify_blocks(blob, from));
+  std::string resealed;
+  resealed.reserve(blob.size());
+  while (resealed.size() < blob.size()) {
+    const std::string_view rest = std::string_view(blob).substr(resealed.size());
+    append_copy(resealed, to, rest.substr(0, ByteReader(rest).big_endian<std::uint32_t>()));
+  }
+  blob = std::move(resealed);
   return {};
 }
 

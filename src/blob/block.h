@@ -40,4 +40,8 @@ Result<std::string> open_block(std::string_view block, std::string_view name, st
 // Checks every block of a whole blob.
 Status verify_blocks(std::string_view blob, std::string_view name);
 
+// Verifies the blob called `from`, and gives its blocks the checksums that they need under the name
+// `to`. No block moves.
+Status reseal(std::string& blob, std::string_view from, std::string_view to);
+
 }  // namespace varve::blob

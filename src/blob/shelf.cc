@@ -2,7 +2,24 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <functional>
+
 namespace varve::blob {
+namespace {
+
+bool is_blob_name(std::string_view name) {
+  const auto take = [&name](std::string_view alphabet) {
+    const std::size_t size = std::min(name.find_first_not_of(alphabet), name.size());
+    name.remove_prefix(size);
+    return size;
+  };
+  constexpr std::string_view kHex = "0123456789abcdef";
+  return take(kHex) == 16 && take("-") == 1 && take(kHex) >= 8 && take(".") == 1 &&
+         take("abcdefghijklmnopqrstuvwxyz") > 0 && name.empty();
+}
+
+}  // namespace
 
 Shelf::Shelf(std::unique_ptr<Store> store, std::size_t cache_bytes, const Clock& clock,
              Random& random)
@@ -29,8 +46,14 @@ void Shelf::release(const std::string& name) {
   unreachable_[name] = clock_.now();
 }
 
+Result<std::vector<std::string>> Shelf::list() {
+  VARVE_ASSIGN(std::vector<std::string> names, store_->list());
+  std::erase_if(names, std::not_fn(is_blob_name));
+  return names;
+}
+
 Result<std::vector<std::string>> Shelf::expired(Millis retention) {
-  VARVE_ASSIGN(const std::vector<std::string> names, store_->list());
+  VARVE_ASSIGN(const std::vector<std::string> names, list());
   const std::lock_guard lock(mutex_);
   const Millis now = clock_.now();
   Unreachable still_stored;
@@ -117,7 +140,10 @@ void Blob::keep(const Cache::Key& key, Cache::Entry entry, std::size_t bytes) co
 
 std::unexpected<Error> Blob::placed(Error error) const {
   if (error.code == Code::kNotFound) {
-    error = {Code::kDamaged, "this file is missing", {}, "restore it from a copy"};
+    error = {Code::kDamaged,
+             "this file is missing",
+             {},
+             "run `varve check --repair`, or restore from a backup"};
   }
   error.place = shelf_->store().place_of(name_);
   return std::unexpected(std::move(error));

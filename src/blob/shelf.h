@@ -36,6 +36,8 @@ class Shelf : public std::enable_shared_from_this<Shelf> {
   // A name that was never used, ending in `.kind`. It is held before it is written.
   BlobPtr hold_new(std::string_view kind);
 
+  // The stored blobs. Files with other names than hold_new gives are not ours, and are left alone.
+  Result<std::vector<std::string>> list();
   // The stored blobs that nothing has held for `retention`. One that was never held here, and is
   // not in remember()'s list, counts from now.
   Result<std::vector<std::string>> expired(Millis retention);

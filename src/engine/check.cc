@@ -35,7 +35,7 @@ class Checker {
  private:
   // Those that are there, and those that should be.
   void check_blobs(const storage::Roots& roots) {
-    Result<blob::Names> stored = shelf_.store().list();
+    Result<blob::Names> stored = shelf_.list();
     if (!stored) return note(stored.error());
     std::set<std::string> names(stored->begin(), stored->end());
     for (const auto& [id, root] : roots) {
@@ -51,6 +51,10 @@ class Checker {
   }
 
   Status check_database(DatabaseId id, storage::Root root) {
+    if (id != kSystemDatabase) {
+      ++report_.databases;
+      report_.transactions += root.log.end() - 1;
+    }
     VARVE_ASSIGN(const storage::Database database, storage::open_database(std::move(root), shelf_));
     VARVE_ASSIGN(const std::uint64_t datoms, storage::verify(database));
     if (id == kSystemDatabase) {
@@ -58,8 +62,6 @@ class Checker {
       for (const auto& [name, entry] : catalog->entries()) names_[entry.id] = name;
       return {};
     }
-    ++report_.databases;
-    report_.transactions += database.db.basis();
     report_.datoms += datoms;
     return {};
   }

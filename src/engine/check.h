@@ -21,4 +21,9 @@ struct CheckReport {
 // Damage goes into the report; it fails only if the folder is missing or in use.
 Result<CheckReport> check(const std::string& folder, const Options& options = {});
 
+// Builds anew, from their logs, the indexes that a check would find fault with, and removes every
+// unreachable blob. A database whose log is damaged is left as it is. Returns how many were
+// rebuilt.
+Result<std::uint64_t> repair(const std::string& folder, const Options& options = {});
+
 }  // namespace varve::engine

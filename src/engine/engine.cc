@@ -13,18 +13,6 @@ namespace {
 
 constexpr std::size_t kMaxCursorBytes = kMiB;
 
-Result<State> open_state(storage::Roots roots, blob::Shelf& shelf) {
-  State state{.catalog = std::make_shared<const Catalog>()};
-  for (auto& [id, root] : roots) {
-    VARVE_ASSIGN(storage::Database database, storage::open_database(std::move(root), shelf));
-    if (id == kSystemDatabase) {
-      VARVE_ASSIGN(state.catalog, Catalog::read(database.db));
-    }
-    state.databases[id] = std::make_shared<const storage::Database>(std::move(database));
-  }
-  return state;
-}
-
 SnapshotPtr snapshot_of(const Published::Found& found) {
   const storage::Database& database = *found.database;
   return std::make_shared<const Snapshot>(Snapshot{found.entry.id,
@@ -95,6 +83,8 @@ Status Engine::close() {
   parts_->pipeline.end_writes();
   parts_->maintenance.stop();
   Status outcome = parts_->pipeline.close();
+  // Failing to note it loses nothing.
+  if (outcome && parts_->folder.lock) std::ignore = parts_->folder.note_end(*parts_->options.fs);
   parts_->folder.lock = nullptr;
   return outcome;
 }
@@ -128,7 +118,7 @@ Result<std::optional<T>> Engine::fork_database(const std::string& name, const st
     return fail(Code::kInvalid, fmt::format("cannot fork at {}: the basis of {} is {}", last, name,
                                             now->db.basis()));
   }
-  if (parts_->published.find(target)) return std::nullopt;
+  if (parts_->published.catalog()->entries().contains(target)) return std::nullopt;
   VARVE_ASSIGN(const Published::Found source, parts_->indexed(name));
   if (source.entry.id != now->id) return fail(Code::kNotFound, name + " was just deleted");
 

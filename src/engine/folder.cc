@@ -1,6 +1,11 @@
 #include "engine/folder.h"
 
+#include <fmt/core.h>
+
+#include <charconv>
+
 #include "journal/local_journal.h"
+#include "model/ids.h"
 
 namespace varve::engine {
 namespace {
@@ -25,6 +30,23 @@ Result<std::unique_ptr<FileLock>> lock_folder(FileSystem& fs, const std::string&
               "stop it, or if it is a server, reach it with --server");
 }
 
+constexpr std::string_view kReachedPrefix = "reached_";
+
+// An empty file: its name is changed atomically, and on a full disk.
+std::string reached_path(const Folder& folder, journal::LogIndex index) {
+  return fmt::format("{}/{}{:019}", folder.journal_path(), kReachedPrefix, raw(index));
+}
+
+Result<journal::LogIndex> find_reached(FileSystem& fs, const Folder& folder) {
+  VARVE_ASSIGN(const std::vector<std::string> names, fs.list(folder.journal_path()));
+  std::uint64_t index = 0;
+  for (const std::string& name : names) {
+    if (!name.starts_with(kReachedPrefix)) continue;
+    std::from_chars(name.data() + kReachedPrefix.size(), name.data() + name.size(), index);
+  }
+  return journal::LogIndex{index};
+}
+
 }  // namespace
 
 Result<Folder> Folder::open(const std::string& path, const Options& options) {
@@ -44,6 +66,7 @@ Result<Folder> Folder::open(const std::string& path, const Options& options) {
   // Copying tools leave out empty folders.
   if (!fs.list(store)) VARVE_TRY(fs.make_folder(store));
   VARVE_ASSIGN(folder.established, has_format(fs, folder.path));
+  VARVE_ASSIGN(folder.reached, find_reached(fs, folder));
   folder.journal = journal::local_journal(fs, folder.journal_path(), *options.random);
   folder.shelf = std::make_shared<blob::Shelf>(blob::folder_store(fs, store), options.cache_bytes,
                                                *options.clock, *options.random);
@@ -53,6 +76,19 @@ Result<Folder> Folder::open(const std::string& path, const Options& options) {
 Status Folder::establish(FileSystem& fs) {
   if (!established) VARVE_TRY(replace_file(fs, path, kFormatFile, kFormat));
   established = true;
+  return {};
+}
+
+// No sync, since a mark that lags behind is harmless.
+Status Folder::note_end(FileSystem& fs) {
+  VARVE_ASSIGN(const journal::LogIndex last, journal->finalize());
+  if (last == reached) return {};
+  if (reached == journal::LogIndex{}) {
+    VARVE_TRY(fs.open(reached_path(*this, last), FileSystem::Mode::kCreate));
+  } else {
+    VARVE_TRY(fs.rename(reached_path(*this, reached), reached_path(*this, last)));
+  }
+  reached = last;
   return {};
 }
 

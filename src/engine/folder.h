@@ -18,9 +18,14 @@ struct Folder {
   std::shared_ptr<blob::Shelf> shelf;
   // Whether it has its format file, which is written once the journal has its first record.
   bool established = false;
+  // Where the journal ended at the last clean stop. Without it, a journal that has lost its newest
+  // segment would pass for a shorter one.
+  journal::LogIndex reached{};
 
   static Result<Folder> open(const std::string& path, const Options& options);
   Status establish(FileSystem& fs);
+  // Finalizes the journal, and moves `reached` to its end.
+  Status note_end(FileSystem& fs);
   [[nodiscard]] std::string journal_path() const { return path + "/journal"; }
 };
 

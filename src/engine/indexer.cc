@@ -11,6 +11,9 @@ using Runs = std::span<const index::RunPtr>;
 
 // Without a write for this long, a database counts as settled.
 constexpr Millis kSettleTime = 10'000;
+// Before a merge that failed is tried again.
+constexpr Millis kFirstDelay = 2000;
+constexpr Millis kLongestDelay = 600'000;
 // Each large transaction makes one, and each is one more for a read to merge.
 constexpr std::size_t kMaxFrozenRuns = 16;
 
@@ -58,6 +61,7 @@ Status Indexer::settle(DatabaseId id, const Cancellation& stop) {
   {
     std::unique_lock lock(mutex_);
     merged_.wait(lock, [&] { return !claims_.contains(id); });
+    progress_of(id).setback.reset();
   }
   for (const storage::Pace pace : {storage::Pace::kSettled, storage::Pace::kBusy}) {
     for (bool merged = true; merged;) {
@@ -92,6 +96,11 @@ Status Indexer::merge_due(const Cancellation& stop, std::uint64_t max_rows) {
     const storage::Pace pace = pace_of(id, *std::exchange(database, nullptr));
     Result<bool> merged = merge_once(id, pace, max_rows, stop);
     if (!merged) keep_first_error(outcome, std::unexpected(std::move(merged).error()));
+    const std::lock_guard lock(mutex_);
+    const std::optional<Setback>& setback = progress_of(id).setback;
+    if (setback && context_.options.clock->elapsed() < setback->retry_at) {
+      keep_first_error(outcome, std::unexpected(setback->error));
+    }
   }
   return outcome;
 }
@@ -123,16 +132,35 @@ storage::Pace Indexer::pace_of(DatabaseId id, const storage::Database& database)
   return now - progress.changed_at >= kSettleTime ? storage::Pace::kSettled : storage::Pace::kBusy;
 }
 
+Runs Indexer::free_runs(DatabaseId id, const storage::Database& database) {
+  Runs free = database.stored_runs();
+  const auto skip_through = [&free](T t) {
+    while (!free.empty() && free.front()->first() <= t) free = free.subspan(1);
+  };
+  for (auto [claim, end] = claims_.equal_range(id); claim != end; ++claim)
+    skip_through(claim->second);
+  const std::optional<Setback>& setback = progress_of(id).setback;
+  if (setback && context_.options.clock->elapsed() < setback->retry_at)
+    skip_through(setback->barrier);
+  return free;
+}
+
+void Indexer::note_merge(DatabaseId id, const index::Run& oldest, const Status& outcome) {
+  std::optional<Setback>& setback = progress_of(id).setback;
+  if (outcome) {
+    if (setback && oldest.first() <= setback->barrier) setback.reset();
+  } else if (outcome.error().code != Code::kCancelled) {
+    const Millis delay = setback ? std::min(2 * setback->delay, kLongestDelay) : kFirstDelay;
+    setback = {outcome.error(), oldest.last(), delay, context_.options.clock->elapsed() + delay};
+  }
+}
+
 Result<bool> Indexer::merge_once(DatabaseId id, storage::Pace pace, std::uint64_t max_rows,
                                  const Cancellation& stop) {
   std::unique_lock lock(mutex_);
   DatabasePtr database = context_.published.find(id);
   if (!database) return false;
-  Runs free = database->stored_runs();
-  for (auto [claim, end] = claims_.equal_range(id); claim != end; ++claim) {
-    while (!free.empty() && free.front()->first() <= claim->second) free = free.subspan(1);
-  }
-  const Runs chosen = choose_merge(free, database->db.schema(), pace, max_rows);
+  const Runs chosen = choose_merge(free_runs(id, *database), database->db.schema(), pace, max_rows);
   if (chosen.empty()) return false;
   const auto claim = claims_.emplace(id, chosen.back()->last());
   lock.unlock();
@@ -145,6 +173,7 @@ Result<bool> Indexer::merge_once(DatabaseId id, storage::Pace pace, std::uint64_
 
   lock.lock();
   claims_.erase(claim);
+  note_merge(id, *runs.front(), outcome);
   merged_.notify_all();
   VARVE_TRY(outcome);
   return true;

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "base/cancellation.h"
@@ -31,17 +32,27 @@ class Indexer {
   [[nodiscard]] std::uint64_t flushes() const { return flushes_; }
 
  private:
+  // A merge that failed. Until it is tried again, only the runs after `barrier` are merged.
+  struct Setback {
+    Error error;
+    T barrier = 0;
+    Millis delay = 0;
+    Millis retry_at = 0;
+  };
   // What is known of a database from watching it.
   struct Progress {
     storage::IndexSchedule schedule;
     T basis = 0;
     Millis changed_at = 0;
+    std::optional<Setback> setback;
   };
 
   Progress& progress_of(DatabaseId id);
   bool is_flush_due(DatabaseId id, const storage::Database& database,
                     const storage::IndexPolicy& policy);
   storage::Pace pace_of(DatabaseId id, const storage::Database& database);
+  std::span<const index::RunPtr> free_runs(DatabaseId id, const storage::Database& database);
+  void note_merge(DatabaseId id, const index::Run& oldest, const Status& outcome);
   Result<bool> merge_once(DatabaseId id, storage::Pace pace, std::uint64_t max_rows,
                           const Cancellation& stop);
   Status rewrite(DatabaseId id, std::span<const index::RunPtr> runs, const Schema& schema,

@@ -95,12 +95,16 @@ Result<std::uint64_t> Keeper::collect_garbage(Millis retention) {
   return expired.size();
 }
 
-Status Keeper::do_due() {
+Status Keeper::collect_if_due() {
   const Options& options = context_.options;
-  if (options.clock->elapsed() >= next_collection_) {
-    next_collection_ = options.clock->elapsed() + options.gc_interval;
-    VARVE_TRY(collect_garbage(options.gc_retention));
-  }
+  if (options.clock->elapsed() < next_collection_) return {};
+  next_collection_ = options.clock->elapsed() + options.gc_interval;
+  VARVE_TRY(collect_garbage(options.gc_retention));
+  return {};
+}
+
+Status Keeper::checkpoint_if_due() {
+  const Options& options = context_.options;
   if (context_.pipeline.journal_bytes() >= options.checkpoint_bytes) VARVE_TRY(checkpoint());
   const std::uint64_t syncs = context_.pipeline.counters().syncs;
   if (std::exchange(syncs_seen_, syncs) != syncs || syncs == syncs_sealed_) return {};

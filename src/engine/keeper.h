@@ -16,8 +16,9 @@ class Keeper {
   Status checkpoint();
   // Returns how many blobs it removed.
   Result<std::uint64_t> collect_garbage(Millis retention);
-  // Seals an idle journal, and does either of the above if its time has come. One caller at a time.
-  Status do_due();
+  // These two take one caller at a time. The first also seals an idle journal.
+  Status checkpoint_if_due();
+  Status collect_if_due();
 
   std::atomic<std::uint64_t> checkpoints = 0;
   std::atomic<std::uint64_t> collections = 0;

@@ -25,7 +25,8 @@ Maintenance::Maintenance(const Context& context, blob::BlobPtr checkpoint)
       flusher_("indexing", [this] { return indexer_.flush_due(stopping_); }),
       merger_("merging", [this] { return indexer_.merge_due(stopping_); }),
       second_merger_("merging", [this] { return indexer_.merge_due(stopping_); }),
-      housekeeper_("housekeeping", [this] { return keeper_.do_due(); }) {
+      checkpointer_("checkpointing", [this] { return keeper_.checkpoint_if_due(); }),
+      collector_("garbage collection", [this] { return keeper_.collect_if_due(); }) {
   if (!context.options.threads) return;
   for (Worker* worker : workers_) worker->start([this] { context_.pipeline.reconsider(); });
 }
@@ -36,7 +37,7 @@ Result<bool> Maintenance::has_room(const storage::Database& database) {
   if (database.unindexed_bytes() / kMemtablesBehind >= options.memtable_bytes) {
     behind = &flusher_;
   } else if (context_.pipeline.journal_bytes() / kCheckpointsBehind >= options.checkpoint_bytes) {
-    behind = &housekeeper_;
+    behind = &checkpointer_;
   } else if (database.stored_runs().size() >= kMaxRuns) {
     behind = &merger_;
     second_merger_.hurry();
@@ -62,10 +63,7 @@ void Maintenance::stop() {
   stopping_.cancel();
   for (Worker* worker : workers_) worker->stop();
   const Pipeline::Counters counters = context_.pipeline.counters();
-  if (counters.syncs == 0 || counters.trouble) return;
-  if (const Status tidied = tidy_up(); !tidied) {
-    report(Severity::kWarning, "the next start may be slow: " + tidied.error().message());
-  }
+  if (counters.syncs > 0 && !counters.trouble) tidy_up();
 }
 
 Status Maintenance::health() const {
@@ -74,18 +72,21 @@ Status Maintenance::health() const {
 }
 
 // A folder that only short-lived processes open gets all of its upkeep here.
-Status Maintenance::tidy_up() {
+void Maintenance::tidy_up() {
+  const auto attempt = [](const auto& outcome) {
+    if (!outcome)
+      report(Severity::kWarning, "upkeep was left undone: " + outcome.error().message());
+  };
   const Cancellation never;
   for (const auto& [id, database] : context_.published.state().databases) {
-    if (database->unindexed_bytes() >= kMemtableWorthStoring) VARVE_TRY(indexer_.flush(id, never));
+    if (database->unindexed_bytes() >= kMemtableWorthStoring) attempt(indexer_.flush(id, never));
   }
-  VARVE_TRY(indexer_.merge_due(never, kRowsMergedAtStop));
-  if (context_.pipeline.journal_bytes() < kJournalWorthStoring &&
-      context_.pipeline.journal_segments() < kSegmentsWorthStoring) {
-    return {};
+  attempt(indexer_.merge_due(never, kRowsMergedAtStop));
+  if (context_.pipeline.journal_bytes() >= kJournalWorthStoring ||
+      context_.pipeline.journal_segments() >= kSegmentsWorthStoring) {
+    attempt(keeper_.collect_garbage(context_.options.gc_retention));
+    attempt(keeper_.checkpoint());
   }
-  VARVE_TRY(keeper_.collect_garbage(context_.options.gc_retention));
-  return keeper_.checkpoint();
 }
 
 }  // namespace varve::engine

@@ -30,7 +30,7 @@ class Maintenance {
   [[nodiscard]] const Cancellation& stopping() const { return stopping_; }
 
  private:
-  Status tidy_up();
+  void tidy_up();
 
   Context context_;
   Cancellation stopping_;
@@ -39,8 +39,10 @@ class Maintenance {
   Worker flusher_;
   Worker merger_;
   Worker second_merger_;  // for the runs that arrive during a long merge
-  Worker housekeeper_;
-  const std::array<Worker*, 4> workers_ = {&flusher_, &merger_, &second_merger_, &housekeeper_};
+  Worker checkpointer_;
+  Worker collector_;
+  const std::array<Worker*, 5> workers_ = {&flusher_, &merger_, &second_merger_, &checkpointer_,
+                                           &collector_};
 };
 
 }  // namespace varve::engine

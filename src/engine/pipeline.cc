@@ -70,13 +70,15 @@ Status Pipeline::with_journal(const std::function<Status(journal::Journal&)>& us
   ++wanting_journal_;
   callers_.wait(lock, [this] { return !flushing_; });
   --wanting_journal_;
-  Status outcome = broken_ ? std::unexpected(*broken_) : closed_ ? closed() : Status();
-  if (outcome) {
-    flushing_ = true;
-    lock.unlock();
-    outcome = use(journal_);
-    lock.lock();
+  if (broken_ || closed_) {
+    callers_.notify_all();  // a flush may have given way to this call
+    servers_.notify_one();
+    return broken_ ? std::unexpected(*broken_) : closed();
   }
+  flushing_ = true;
+  lock.unlock();
+  Status outcome = use(journal_);
+  lock.lock();
   release_journal({});
   if (has_work()) servers_.notify_one();
   return outcome;

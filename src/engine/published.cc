@@ -61,7 +61,9 @@ std::shared_ptr<const Catalog> Published::catalog() const {
 Result<Published::Found> Published::find(std::string_view name) const {
   const std::lock_guard lock(mutex_);
   VARVE_ASSIGN(const Catalog::Entry* entry, state_.catalog->find(name));
-  return Found{*entry, state_.databases.at(entry->id)};
+  const DatabasePtr& database = state_.databases.at(entry->id);
+  if (database->unopened) return std::unexpected(database->unopened->damage);
+  return Found{*entry, database};
 }
 
 DatabasePtr Published::find(DatabaseId id) const {

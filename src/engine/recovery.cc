@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "base/logging.h"
 #include "engine/record.h"
 
 namespace varve::engine {
@@ -34,9 +35,10 @@ Result<Tail> read_tail(Folder& folder) {
 // Starting afresh over a lost journal would let garbage collection remove the store's data too.
 Status check_complete(const Folder& folder, const Tail& tail) {
   const std::uint64_t needed = tail.newest ? raw(tail.newest->position) + 1 : 1;
-  bool complete = raw(folder.journal->extent().first) <= needed;
-  if (!tail.newest && tail.records.empty()) {
-    VARVE_ASSIGN(const auto stored, folder.shelf->store().list());
+  VARVE_ASSIGN(const journal::LogIndex last, folder.journal->finalize());
+  bool complete = raw(folder.journal->extent().first) <= needed && last >= folder.reached;
+  if (complete && !tail.newest && tail.records.empty()) {
+    VARVE_ASSIGN(const auto stored, folder.shelf->list());
     complete = !folder.established && stored.empty();
   }
   if (complete) return {};
@@ -63,6 +65,24 @@ Result<Recovered> recover(Folder& folder) {
     }
   }
   return recovered;
+}
+
+Result<State> open_state(storage::Roots roots, blob::Shelf& shelf) {
+  State state{.catalog = std::make_shared<const Catalog>()};
+  for (auto& [id, root] : roots) {
+    Result<storage::Database> database = storage::open_database(root, shelf);
+    if (!database && (id == kSystemDatabase || database.error().code != Code::kDamaged)) {
+      return std::unexpected(std::move(database).error());
+    }
+    if (!database) {
+      report(Severity::kError, "a database cannot be opened: " + database.error().message());
+      database = storage::unopened_database(std::move(root), database.error(), shelf);
+    } else if (id == kSystemDatabase) {
+      VARVE_ASSIGN(state.catalog, Catalog::read(database->db));
+    }
+    state.databases[id] = std::make_shared<const storage::Database>(*std::move(database));
+  }
+  return state;
 }
 
 }  // namespace varve::engine

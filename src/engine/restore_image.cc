@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
 #include "engine/images.h"
-#include "index/run_writer.h"
-#include "storage/reseal.h"
 #include "storage/scratch_shelf.h"
 #include "storage/screen.h"
 #include "storage/verify.h"
@@ -44,7 +42,8 @@ class Importer {
     VARVE_ASSIGN(storage::Database database,
                  storage::open_database({log.through(indexed), std::move(runs)}, shelf_));
     database.log = log;
-    VARVE_TRY(index_the_rest(database));
+    VARVE_TRY(
+        storage::index_rest_of_log(database, shelf_, options_.memtable_bytes, stop_, written_));
     VARVE_TRY(storage::verify(database));
     VARVE_TRY(check_stop());
     return database;
@@ -121,7 +120,7 @@ class Importer {
     for (const std::string& name : names) {
       VARVE_ASSIGN(std::string bytes, read(name));
       const blob::BlobPtr& blob = blobs.emplace_back(shelf_.hold_new(kind));
-      if (Status sound = storage::reseal(bytes, name, blob->name()); !sound) {
+      if (Status sound = blob::reseal(bytes, name, blob->name()); !sound) {
         sound.error().place = name;
         return std::unexpected(std::move(sound).error());
       }
@@ -142,22 +141,6 @@ class Importer {
                   "raise --max-transaction-bytes to what it was for the original");
     }
     return restore_.read(file);
-  }
-
-  // Applies the transactions that no run covers, within the memtable's bound.
-  Status index_the_rest(storage::Database& database) {
-    Db& db = database.db;
-    log::Feed feed(database.log, db.basis() + 1, log::Hidden::kIncluded);
-    return feed.for_each([&](const Transaction& transaction) -> Status {
-      db.apply(transaction);
-      if (database.unindexed_bytes() < options_.memtable_bytes) return {};
-      db.indexes().freeze();
-      VARVE_ASSIGN(const index::RunPtr run, index::write_run(database.frozen_runs(), db.schema(),
-                                                             shelf_, {.cancellation = &stop_}));
-      written_.insert(written_.end(), run->blobs().begin(), run->blobs().end());
-      db.indexes().replace(run);
-      return {};
-    });
   }
 
   const Options& options_;

@@ -61,6 +61,7 @@ Result<Receipt> WriteJob::stage(const Write& write, Ledger& ledger) const {
   const Options& options = ledger.options();
   VARVE_ASSIGN(const Catalog::Entry* entry, ledger.catalog().find(write.database));
   const storage::Database& database = *ledger.find(entry->id);
+  if (database.unopened) return std::unexpected(database.unopened->damage);
   const bool keyed = !write.key.empty() && !write.rows;
   if (keyed) {
     VARVE_ASSIGN(std::optional<Receipt> repeat, find_repeat(database, write, options.limits));

@@ -1,6 +1,7 @@
 #include "index/run.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -44,6 +45,7 @@ struct Run::Derived {
   std::mutex mutex;
   // By attribute and the last transaction held, since a memtable's versions share this.
   std::map<std::pair<AttrId, T>, Trees> avet;
+  std::atomic<bool> any = false;
 };
 
 void Trees::record(Order order, const Datom& datom) {
@@ -72,9 +74,9 @@ Run::Sizes Run::sizes() const {
 }
 
 bool Run::lacks_index(const Schema& schema) const {
-  return std::ranges::any_of(contents_.attributes, [&](const Entry& entry) {
-    return !entry.trees->has_avet && schema.in_avet(entry.a);
-  });
+  return derived_->any || std::ranges::any_of(contents_.attributes, [&](const Entry& entry) {
+           return !entry.trees->has_avet && schema.in_avet(entry.a);
+         });
 }
 
 Result<const Trees*> Run::trees(Order order, AttrId a) const {
@@ -88,6 +90,7 @@ Result<const Trees*> Run::trees(Order order, AttrId a) const {
   const std::pair key = {a, contents_.last};
   if (!derived_->avet.contains(key)) {
     VARVE_ASSIGN(derived_->avet[key], sorted_by_value(entry->trees->aevt, blobs_, a));
+    derived_->any = true;
   }
   return &derived_->avet[key];
 }

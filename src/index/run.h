@@ -74,7 +74,8 @@ class Run {
     [[nodiscard]] std::uint64_t total() const { return live + ended + tombstones; }
   };
   [[nodiscard]] Sizes sizes() const;
-  // Whether it has datoms of an attribute that has been indexed since.
+  // Whether it has datoms of an attribute that has been indexed since, or holds such an index in
+  // memory for a change that was then refused. Writing it again cures both.
   [[nodiscard]] bool lacks_index(const Schema& schema) const;
 
   // The trees of `order` (for attribute `a`, if it is kept so); null if there are none. An AVET

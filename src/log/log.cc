@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "base/logging.h"
 #include "log/feed.h"
 
 namespace varve::log {
@@ -27,11 +28,20 @@ void Log::append(const Transaction& transaction) {
 
 Result<Chunk> Log::write_tail(blob::Shelf& shelf) const {
   VARVE_CHECK(!is_stored());
-  const bool extend = !chunks_->empty() && is_small(chunks_->back());
-  ChunkWriter writer(shelf);
-  Feed feed(*this, extend ? chunks_->back().first : stored_end(), Hidden::kIncluded);
-  VARVE_TRY(feed.for_each([&](const Transaction& transaction) { return writer.add(transaction); }));
-  return writer.finish();
+  const auto write_from = [&](T first) -> Result<Chunk> {
+    ChunkWriter writer(shelf);
+    Feed feed(*this, first, Hidden::kIncluded);
+    VARVE_TRY(
+        feed.for_each([&](const Transaction& transaction) { return writer.add(transaction); }));
+    return writer.finish();
+  };
+  if (!chunks_->empty() && is_small(chunks_->back())) {
+    Result<Chunk> extended = write_from(chunks_->back().first);
+    // Damage to old transactions must not keep new ones from being stored.
+    if (extended || extended.error().code != Code::kDamaged) return extended;
+    report(Severity::kError, extended.error().message());
+  }
+  return write_from(stored_end());
 }
 
 void Log::adopt(Chunk chunk) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "index/run.h"
+#include "index/run_writer.h"
 #include "log/feed.h"
 
 namespace varve::storage {
@@ -45,6 +46,7 @@ bool Root::replace(index::RunRef run) {
 
 Root root_of(const Database& database) {
   Root root = {database.log, {}, *database.cursors};
+  if (database.unopened) root.runs = database.unopened->runs;
   for (const index::RunPtr& run : database.stored_runs()) root.runs.push_back(index::ref_of(*run));
   return root;
 }
@@ -106,6 +108,32 @@ Result<Database> open_database(Root root, blob::Shelf& shelf) {
     return Status();
   }));
   return database;
+}
+
+Database unopened_database(Root root, Error damage, blob::Shelf& shelf) {
+  Unopened unopened = {std::move(damage), std::move(root.runs)};
+  for (const index::RunRef& run : unopened.runs) {
+    std::ranges::move(blob::hold_all(shelf, run.blobs), std::back_inserter(unopened.blobs));
+  }
+  return {.log = std::move(root.log),
+          .cursors = Cow(std::move(root.cursors)),
+          .unopened = std::make_shared<const Unopened>(std::move(unopened))};
+}
+
+Status index_rest_of_log(Database& database, blob::Shelf& shelf, std::size_t memtable_bytes,
+                         const Cancellation& stop, blob::Blobs& written) {
+  Db& db = database.db;
+  log::Feed feed(database.log, db.basis() + 1, log::Hidden::kIncluded);
+  return feed.for_each([&](const Transaction& transaction) -> Status {
+    db.apply(transaction);
+    if (database.unindexed_bytes() < memtable_bytes) return {};
+    db.indexes().freeze();
+    VARVE_ASSIGN(const index::RunPtr run, index::write_run(database.frozen_runs(), db.schema(),
+                                                           shelf, {.cancellation = &stop}));
+    written.insert(written.end(), run->blobs().begin(), run->blobs().end());
+    db.indexes().replace(run);
+    return {};
+  });
 }
 
 }  // namespace varve::storage

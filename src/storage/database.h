@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/cow.h"
 #include "base/error.h"
 #include "db/db.h"
@@ -16,6 +17,13 @@ namespace varve::storage {
 
 using Cursors = std::map<std::string, std::string, std::less<>>;
 
+// Why a database could not be opened, and its runs, which are kept for a repair.
+struct Unopened {
+  Error damage;
+  std::vector<index::RunRef> runs;
+  blob::Blobs blobs;
+};
+
 // Everything that one database is. Copies are cheap, and changing one never affects another.
 struct Database {
   Db db;
@@ -23,6 +31,8 @@ struct Database {
   Cow<Cursors> cursors{Cursors()};
   // Whether this writer has begun its timeline here. It is not stored.
   bool has_timeline = false;
+  // If set, `db` is empty and must not be used.
+  std::shared_ptr<const Unopened> unopened;
 
   void apply(const Transaction& transaction);
 
@@ -56,5 +66,12 @@ Root read_root(ByteReader& in, blob::Shelf& shelf);
 
 // Opens the runs, and replays the transactions after them into a memtable.
 Result<Database> open_database(Root root, blob::Shelf& shelf);
+// What stands for a database that open_database failed on.
+Database unopened_database(Root root, Error damage, blob::Shelf& shelf);
+
+// Applies the transactions after `database.db`'s basis, storing a run whenever the memtable
+// reaches `memtable_bytes`. The new blobs are added to `written`.
+Status index_rest_of_log(Database& database, blob::Shelf& shelf, std::size_t memtable_bytes,
+                         const Cancellation& stop, blob::Blobs& written);
 
 }  // namespace varve::storage

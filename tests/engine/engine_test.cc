@@ -211,6 +211,26 @@ TEST_F(EngineTest, ALostJournalIsNotMistakenForANewFolder) {
   EXPECT_TRUE(fails_with(try_open(), Code::kDamaged, "data/journal"));
 }
 
+TEST_F(EngineTest, AJournalWithoutItsNewestSegmentIsDamaged) {
+  open();
+  put(1);
+  engine = nullptr;
+  must(disk.remove(files("journal/edits").back()));
+  EXPECT_TRUE(fails_with(try_open(), Code::kDamaged, "data/journal"));
+}
+
+TEST_F(EngineTest, OtherFilesInTheStoreAreLeftAlone) {
+  must(engine->index_now("a"));
+  for (const std::string& path :
+       {files(".run").at(0) + ".bak", std::string("data/store/.DS_Store")}) {
+    must(disk.open(path, FileSystem::Mode::kCreate));
+  }
+  must(engine->delete_database("a"));
+  EXPECT_EQ(must(engine->collect_garbage(0)), 1U);
+  EXPECT_EQ(files("data/store/").size(), 2U);
+  EXPECT_EQ(problems(), "");
+}
+
 TEST_F(EngineTest, AfterAFailedSyncNothingIsAcknowledged) {
   put(1);
   disk.schedule(SimulatedDisk::Fault::kError, 1);

@@ -13,6 +13,7 @@ class CheckCommand final : public Command {
  public:
   Parameters parameters() override {
     Parameters all{{"--data", "DIR", "The folder, which no server may be using", into(folder_)},
+                   flag("--repair", "First rebuild damaged indexes from the log", repair_),
                    format_option(format_)};
     append(all, engine_parameters(options_), "Settings");
     return all;
@@ -25,6 +26,10 @@ class CheckCommand final : public Command {
   }
 
   Status run() override {
+    if (repair_) {
+      VARVE_ASSIGN(const std::uint64_t rebuilt, engine::repair(folder_, options_));
+      tell("rebuilt the indexes of " + counted(rebuilt, "database"));
+    }
     VARVE_ASSIGN(const engine::CheckReport report, engine::check(folder_, options_));
     std::vector<edn::Form> problems;
     for (const Error& problem : report.problems) {
@@ -40,11 +45,14 @@ class CheckCommand final : public Command {
                                                                  : count_form(problems.size())}}));
     if (problems.empty()) return {};
     return fail(Code::kDamaged, "found " + counted(problems.size(), "problem"), folder_,
-                "restore the folder from a copy");
+                repair_
+                    ? "restore from a backup"
+                    : "--repair rebuilds damaged .run files; for others, restore from a backup");
   }
 
  private:
   std::string folder_;
+  bool repair_ = false;
   Format format_ = Format::kTable;
   engine::Options options_;
 };
