@@ -161,3 +161,21 @@ def test_every_transaction_fits_a_corium_subscriber(tmp_path, server, client):
     cli.run("import", "shop", "-", "--table", "t", "--replace", stdin="id\n0\n")
     sizes = [report.ByteSize() for report in Database(client, "shop").log()]
     assert 2 << 20 < max(sizes) < 4 << 20
+
+
+def test_an_exported_row_named_total_comes_back(cli):
+    (cli.folder / "firms.csv").write_text("name,n\nBP,2\nEni,3\nTotal,5\n")
+    cli.run("import", "shop", "firms.csv", "--skip-footer", "0")
+    (cli.folder / "firms.csv").write_text(cli.run("export", "shop", "firms").stdout)
+    assert cli.json("import", "shop", "firms.csv", "--replace")["transactions"] == 0
+
+
+def test_an_empty_json_array_is_a_table_without_rows(cli):
+    (cli.folder / "t.csv").write_text("id,a,b\n1,x,y\n")
+    (cli.folder / "none.json").write_text("[]")
+    (cli.folder / "some.json").write_text('[{"id":1,"a":"z"}]')
+    cli.run("import", "shop", "t.csv")
+    cli.run("import", "shop", "none.json", "some.json", "--table", "t")
+    assert cli.run("export", "shop", "t").stdout == "id,a,b\n1,z,y\n"
+    cli.run("import", "shop", "none.json", "--table", "t", "--replace")
+    assert cli.run("export", "shop", "t").stdout == "id,a,b\n"

@@ -6,6 +6,7 @@
 #include "edn/syntax.h"
 #include "table/spreadsheet.h"
 #include "table/types.h"
+#include "transfer/files/records.h"
 
 namespace varve::transfer {
 namespace {
@@ -17,15 +18,15 @@ bool is_plain_number(ValueView cell) {
          cell.type() == ValueType::kBigint || cell.type() == ValueType::kBigdec;
 }
 
-// Quotes tell an empty text from nil, and keep readers from trimming a text or from splitting it at
-// what they take for the delimiter.
+// Quotes tell an empty text from nil, and keep readers from trimming a text, from splitting it at
+// what they take for the delimiter, and from dropping its row as a total.
 bool needs_quotes(std::string_view text) {
   const auto may_be_padding = [](char c) { return c <= ' ' || c > '~'; };
   const auto is_special = [](char c) {
     return c == ',' || c == ';' || c == '|' || c == '"' || (c >= '\0' && c < ' ');
   };
   return text.empty() || may_be_padding(text.front()) || may_be_padding(text.back()) ||
-         std::ranges::any_of(text, is_special);
+         std::ranges::any_of(text, is_special) || files::says_total(text);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <deque>
 
@@ -43,14 +42,6 @@ class CsvBlock final : public Block {
   std::vector<std::uint64_t> lines_;
   std::vector<Cell> cells_;
 };
-
-bool says_total(std::string_view text) {
-  static constexpr auto kLabels = std::to_array<std::string_view>(
-      {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"});
-  if (text.ends_with(':')) text.remove_suffix(1);
-  return std::ranges::any_of(
-      kLabels, [&](std::string_view label) { return equals_ignoring_case(text, label); });
-}
 
 // Tells whether the newest row adds up those before it in some column, by either decimal mark.
 class ColumnSums {
@@ -124,8 +115,8 @@ class CsvFile final : public RecordFile {
             layout_.header_line > 0 ? layout_.header_line : layout_.data_line};
   }
 
-  // Visits each row that is not blank, with its first text unless that is a number. `release` must
-  // let go of them.
+  // Visits each row that is not blank, with its first text unless that is a number or was
+  // quoted to mark it as data. `release` must let go of them.
   template <typename Visit, typename Release = Status (*)()>
   Status each_row(CsvReader& reader, Visit visit, Release release = [] { return Status(); }) {
     while (true) {
@@ -135,7 +126,8 @@ class CsvFile final : public RecordFile {
         if (record.line < layout_.data_line) continue;
         const Cell first = reader.starts_with_digit(record) ? Cell{.kind = Cell::Kind::kBare}
                                                             : reader.first_filled(record);
-        if (!first.absent()) VARVE_TRY(visit(record, first.text));
+        if (first.absent()) continue;
+        VARVE_TRY(visit(record, first.kind == Cell::Kind::kQuoted ? "" : first.text));
       }
       VARVE_TRY(release());
     }

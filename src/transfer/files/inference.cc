@@ -97,7 +97,7 @@ class ColumnJudge {
 
   [[nodiscard]] ValueType number_type() const {
     const auto has = [&](unsigned trait) { return (traits() & trait) != 0; };
-    if (!survey_.unbracketed) return ValueType::kString;
+    if (!survey_.unbracketed || survey_.all_dialled()) return ValueType::kString;
     if (only_strings()) {
       // JSON carries exact fractions in strings. Whole numbers in strings are more often codes.
       const bool adorned =
@@ -134,8 +134,12 @@ class ColumnJudge {
     result_.reading = std::move(items.reading);
     result_.notes = std::move(items.notes);
     type().many = type().type != ValueType::kNil;
-    if (!survey_.sorted)
+    if (survey_.sorted) return {};
+    if (survey_.declared) {
+      note("the column holds sets, so its arrays lose their order and any repeats");
+    } else {
       note(fmt::format("arrays become sets, which have no order (--type {}=json keeps it)", name_));
+    }
     return {};
   }
 
@@ -243,7 +247,7 @@ class ColumnJudge {
 
 Habits::Habits(std::span<const Survey> surveys, char field_delimiter) : delimiter(field_delimiter) {
   for (const Survey& survey : surveys) {
-    if (survey.values == 0) continue;
+    if (survey.values == 0 || survey.all_dialled()) continue;
     for (const unsigned possible : {survey.ways & way::kNumber, likely_orders(survey)}) {
       if (std::has_single_bit(possible)) ways |= possible;
     }

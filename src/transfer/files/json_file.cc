@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "transfer/files/json_cursor.h"
 #include "transfer/files/json_parser.h"
@@ -65,10 +64,10 @@ class JsonBlock final : public Block {
   std::vector<Cell> cells_;
 };
 
-// A member of the outermost object whose value is an array that may hold rows.
+// An array that may hold rows, in the outermost object or in an object within it.
 struct ArrayMember {
-  std::size_t place = 0;
-  std::string key;
+  std::vector<std::size_t> places;  // among the members of each object on the way
+  std::string key;                  // theirs, joined by dots
   bool empty = false;
 };
 
@@ -82,7 +81,8 @@ class JsonFile final : public RecordFile {
     return fmt::format("{} {}", by_record_ ? "record" : "line", line);
   }
 
-  Status find_rows(Format format, const std::string& wanted_key) {
+  Status find_rows(Format format, const FileOptions& options) {
+    const std::string& wanted_key = options.json_array;
     JsonCursor cursor(file_);
     VARVE_ASSIGN(const int first, cursor.peek());
     if (first == JsonCursor::kEnd && format != Format::kJsonLines)
@@ -97,6 +97,10 @@ class JsonFile final : public RecordFile {
       return Status();
     }));
     by_record_ = lines.size() == 2 && lines[0] == lines[1];
+    // An empty array names no columns, yet it can stand for a table that has some.
+    if (in_array_ && lines.empty()) {
+      for (const auto& [name, type] : options.existing) headings_.push_back(name);
+    }
     return {};
   }
 
@@ -148,17 +152,30 @@ class JsonFile final : public RecordFile {
     }
   }
 
-  Result<std::vector<ArrayMember>> list_arrays(JsonCursor& cursor, std::size_t& members) {
+  // Counts in `members` those that are not objects themselves.
+  Status list_arrays(JsonCursor& cursor, const ArrayMember& outer, std::vector<ArrayMember>& arrays,
+                     std::size_t& members) {
     constexpr std::size_t kMostListed = 100;
-    std::vector<ArrayMember> arrays;
+    constexpr std::size_t kDeepest = 4;
+    std::size_t place = 0;
     VARVE_TRY(cursor.expect('{', "an object"));
-    VARVE_TRY(each_item(cursor, '}', [&]() -> Result<bool> {
-      VARVE_ASSIGN(std::string key, take_key(cursor));
+    return each_item(cursor, '}', [&]() -> Result<bool> {
+      VARVE_ASSIGN(const std::string key, take_key(cursor));
+      ArrayMember member{outer.places, outer.places.empty() ? key : outer.key + '.' + key};
+      member.places.push_back(place++);
+      VARVE_ASSIGN(const int opener, cursor.peek());
+      if (opener == '{' && member.places.size() < kDeepest) {
+        VARVE_TRY(list_arrays(cursor, member, arrays, members));
+        return true;
+      }
       ++members;
       VARVE_ASSIGN(const bool array, cursor.skip('['));
       VARVE_ASSIGN(const int first, cursor.peek());
-      if (array && (first == '{' || first == ']') && arrays.size() < kMostListed)
-        arrays.push_back({members - 1, std::move(key), first == ']'});
+      member.empty = first == ']';
+      // Nested arrays must not crowd out those of the outermost object.
+      const std::size_t most = outer.places.empty() ? 2 * kMostListed : kMostListed;
+      if (array && (first == '{' || member.empty) && arrays.size() < most)
+        arrays.push_back(std::move(member));
       const auto skip_value = [&]() -> Result<bool> {
         VARVE_TRY(cursor.skip_value());
         return true;
@@ -166,18 +183,21 @@ class JsonFile final : public RecordFile {
       if (!array) return skip_value();
       VARVE_TRY(each_item(cursor, ']', skip_value));
       return true;
-    }));
-    return arrays;
+    });
   }
 
   Status find_array(JsonCursor& cursor, const std::string& wanted_key) {
     std::size_t members = 0;
-    VARVE_ASSIGN(std::vector<ArrayMember> arrays, list_arrays(cursor, members));
+    std::vector<ArrayMember> arrays;
+    VARVE_TRY(list_arrays(cursor, {}, arrays, members));
     VARVE_ASSIGN(const int next, cursor.peek());
     if (next != JsonCursor::kEnd) return {};
     std::erase_if(arrays, [&](const ArrayMember& array) {
       return wanted_key.empty() ? array.empty && members > 1 : array.key != wanted_key;
     });
+    std::size_t depth = SIZE_MAX;
+    for (const ArrayMember& array : arrays) depth = std::min(depth, array.places.size());
+    std::erase_if(arrays, [&](const ArrayMember& array) { return array.places.size() > depth; });
     if (arrays.size() > 1) {
       const auto key = [](std::string* out, const ArrayMember& array) { *out += shown(array.key); };
       return fail(Code::kInvalid,
@@ -194,7 +214,7 @@ class JsonFile final : public RecordFile {
       return {};
     }
     in_array_ = true;
-    member_ = arrays[0].place;
+    path_ = arrays[0].places;
     file_.notes.push_back(fmt::format(
         "the rows are those of {}{}", shown(arrays[0].key),
         members > 1 ? ", and the rest is left out (--input-format jsonl takes it all as one row)"
@@ -203,9 +223,9 @@ class JsonFile final : public RecordFile {
   }
 
   Status enter_array(JsonCursor& cursor) {
-    if (member_) {
+    for (const std::size_t place : path_) {
       VARVE_TRY(cursor.expect('{', "an object"));
-      for (std::size_t member = 0; member < *member_; ++member) {
+      for (std::size_t member = 0; member < place; ++member) {
         VARVE_TRY(take_key(cursor));
         VARVE_TRY(cursor.skip_value());
         VARVE_TRY(cursor.expect(',', "a comma"));
@@ -230,7 +250,7 @@ class JsonFile final : public RecordFile {
       VARVE_TRY(enter_array(cursor));
       VARVE_TRY(each_item(cursor, ']', visit_next));
     }
-    while (most > 0 && !member_) {
+    while (most > 0 && path_.empty()) {
       VARVE_ASSIGN(const int next, cursor.peek());
       if (next == JsonCursor::kEnd) break;
       if (in_array_) return cursor.unexpected("nothing after the array");
@@ -269,7 +289,7 @@ class JsonFile final : public RecordFile {
   TextFile& file_;
   JsonParser parser_;
   bool in_array_ = false;
-  std::optional<std::size_t> member_;  // of the outermost object, that holds the array
+  std::vector<std::size_t> path_;  // to the array, if objects hold it
   bool by_record_ = false;
   std::vector<std::string> headings_;
   absl::flat_hash_map<std::string, std::size_t> fields_;
@@ -292,7 +312,7 @@ Result<bool> starts_like_json(TextFile& file, bool claimed) {
 Result<std::unique_ptr<RecordFile>> open_json(TextFile& file, Format format,
                                               const FileOptions& options) {
   auto json = std::make_unique<JsonFile>(file, options.limits.max_nesting);
-  VARVE_TRY(json->find_rows(format, options.json_array));
+  VARVE_TRY(json->find_rows(format, options));
   return json;
 }
 

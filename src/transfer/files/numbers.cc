@@ -181,7 +181,13 @@ bool Number::read(std::string_view text, char mark) {
   std::string narrow;
   if (text.contains(kFullWidth)) text = narrow = narrowed(text);
   if (text == "'-Inf") text.remove_prefix(1);  // as exported for spreadsheets
+  const bool bracketed = text.contains('(');
   take_ornaments(text, *this);
+  if (text.empty() && negative && !bracketed && !currency.empty()) {  // an accountant's zero: $ -
+    negative = false;
+    traits = 0;
+    return true;
+  }
   if (equals_ignoring_case(text, "inf") || equals_ignoring_case(text, "infinity")) {
     traits |= kInfinite | kFloating;
     return true;

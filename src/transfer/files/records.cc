@@ -22,6 +22,14 @@ bool is_null_word(std::string_view text) {
       kWords, [&](std::string_view word) { return equals_ignoring_case(text, word); });
 }
 
+bool says_total(std::string_view text) {
+  static constexpr auto kLabels = std::to_array<std::string_view>(
+      {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"});
+  if (text.ends_with(':')) text.remove_suffix(1);
+  return std::ranges::any_of(
+      kLabels, [&](std::string_view label) { return equals_ignoring_case(text, label); });
+}
+
 bool is_disarmed(std::string_view text) {
   return text.starts_with('\'') && table::needs_apostrophe(text);
 }

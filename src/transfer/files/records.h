@@ -68,6 +68,8 @@ constexpr std::string_view unpadded(std::string_view text) {
 
 // Whether it is one of the usual ways to write that a value is missing: NULL, NA, \N, ...
 bool is_null_word(std::string_view text);
+// Whether the text is how people label a row of sums.
+bool says_total(std::string_view text);
 // As `varve export` writes a text that a spreadsheet would run: '=1+1
 bool is_disarmed(std::string_view text);
 // `lower` is in lower case.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <utility>
 
 #include "edn/syntax.h"
@@ -55,6 +56,18 @@ bool are_distinct_strings(std::span<const Cell> cells) {
   }
   std::ranges::sort(texts);
   return std::ranges::adjacent_find(texts) == texts.end();
+}
+
+// Of a text that is a number: whether it is like 192.168.100.200 or 555 123 456.
+bool is_dialled(std::string_view text) {
+  if (!edn::is_digit(text.front()) || !edn::is_digit(text.back())) return false;
+  if (text.size() == std::string_view("555 123 456").size() && std::ranges::count(text, ' ') == 2)
+    return text[3] == ' ' && text[7] == ' ';
+  const auto is_octet = [](auto part) {
+    return part.size() < 3 || (part.size() == 3 && std::string_view(part) <= "255");
+  };
+  return std::ranges::count(text, '.') == 3 &&
+         std::ranges::all_of(std::views::split(text, '.'), is_octet);
 }
 
 }  // namespace
@@ -178,6 +191,7 @@ unsigned Survey::fit_number(Cell cell, std::uint64_t line, unsigned tried) {
   }
   if (fitting == way::kNumber && cell.text.find_first_of(".,") != std::string_view::npos)
     ambiguous.offer(cell.text, line);
+  if (fitting != 0 && is_dialled(cell.text)) ++dialled;
   return fitting;
 }
 
@@ -207,9 +221,10 @@ bool Survey::fit_json(Cell cell, std::uint64_t line) {
   if (cell.kind == Cell::Kind::kNested && !sets) return true;
   if (!rules_.json->parse(cell.text)) return false;
   const std::span<const Cell> cells = rules_.json->cells();
-  if (!declared && sets && !ascend_as_longs(cells)) {
-    sets = are_distinct_strings(cells);
-    sorted = sorted && std::ranges::is_sorted(cells, {}, &Cell::text);
+  if (sets && !ascend_as_longs(cells)) {
+    const bool distinct = are_distinct_strings(cells);
+    sets = distinct || declared;
+    sorted = sorted && distinct && std::ranges::is_sorted(cells, {}, &Cell::text);
   }
   if (sets) add_items(cells, line);
   return true;

@@ -54,6 +54,9 @@ class Survey {
 
   void add(std::span<const Cell> cells, std::span<const std::uint64_t> lines);
 
+  // Whether the values only happen to look like numbers with thousands separators.
+  [[nodiscard]] bool all_dialled() const { return !declared && dialled == values; }
+
   std::optional<ColumnType> declared;
   // The ways that fit every value. With a declared type, a misfit takes none away.
   unsigned ways;
@@ -78,6 +81,7 @@ class Survey {
   Example floating;                         // makes the numbers doubles
   std::uint64_t day_counts = 0;  // of those examined, that a spreadsheet may have meant as dates
   bool unbracketed = false;      // some number is not written as accountants write a negative
+  std::uint64_t dialled = 0;     // values shaped like an IP address or a telephone number
   std::string_view currency;
   unsigned date_traits = 0;
   Example finer;  // has a part of a millisecond

@@ -34,7 +34,11 @@ void widen(SourceColumn& all, const SourceColumn& one) {
 
 SourceTable common_table(const Sources& parts) {
   SourceTable all{.name = parts[0]->table().name};
+  const auto has_rows = [](const auto& part) { return part->table().rows > 0; };
+  const bool any_rows = std::ranges::any_of(parts, has_rows);
   for (const auto& part : parts) {
+    // Its columns would be empty in all the others' rows, and so be retracted.
+    if (any_rows && !has_rows(part)) continue;
     for (const SourceColumn& column : part->table().columns) {
       if (place_in(all, column.name) == all.columns.size()) all.columns.push_back(column);
       widen(all.columns[place_in(all, column.name)], column);

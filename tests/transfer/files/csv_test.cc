@@ -78,6 +78,8 @@ TEST(Csv, AFirstRowOfDataNeedsTheFlag) {
 TEST(Csv, OnlyATrueTotalIsLeftOut) {
   EXPECT_EQ(table_text("id,n\n1,2\n2,3\nTotal,5\n"), "id:long n:long | 1 2 | 2 3");
   EXPECT_TRUE(noted("id,n\n1,2\n2,3\nTotal,5\n", "line 4 is left out"));
+  EXPECT_EQ(must(load("id,n\n1,2\n2,3\n\"Total\",5\n")).lines, (Lines{2, 3, 4}));
+  EXPECT_EQ(must(load("\"id\",\"n\"\n1,2\n2,3\n\"Total\",5\n")).lines, (Lines{2, 3}));
   EXPECT_EQ(must(load("firm,n\nBP,2\nEni,3\nTotal,9\n")).lines, (Lines{2, 3, 4}));
   EXPECT_EQ(must(load("id,n\n1,2\n2,3\nTotal,5\n", {.skip_footer = "0"})).lines, (Lines{2, 3, 4}));
   EXPECT_EQ(table_text("id,n\n1,2\n\n(1 row)\nbye\n\n", {.skip_footer = "2"}),

@@ -76,5 +76,15 @@ TEST(JsonFile, FaultsAreNamedByLine) {
                       {.forced = {{"a", {ValueType::kLong}}}}));
 }
 
+TEST(JsonFile, RowsMayLieDeeperInAnAnswer) {
+  const char* answer = R"({"meta":{},"data":{"n":2,"items":[{"id":1},{"id":2}]},"ok":true})";
+  EXPECT_EQ(table_text(answer), "id:long | 1 | 2");
+  EXPECT_TRUE(noted(answer, "those of \"data.items\", and the rest"));
+  const char* both = R"({"meta":{"links":[{"b":2}]},"rows":[{"a":1}]})";
+  EXPECT_EQ(table_text(both), "a:long | 1");
+  EXPECT_EQ(table_text(both, {.json_array = "meta.links"}), "b:long | 2");
+  EXPECT_TRUE(refused(R"({"a":{"r":[{}]},"b":{"r":[{}]}})", "\"a.r\", \"b.r\""));
+}
+
 }  // namespace
 }  // namespace varve::test

@@ -199,5 +199,26 @@ TEST(FileTypes, DigitsGiveTheSameBigdecAsParsing) {
   EXPECT_EQ(seen, cells.size());
 }
 
+TEST(FileTypes, AddressesAndTelephoneNumbersAreNotThousands) {
+  EXPECT_EQ(table_text("ip,seconds\n192.168.100.200,1.234\n10.100.200.100,2.500\n"),
+            R"(ip:string seconds:bigdec | "192.168.100.200" "1.234" | "10.100.200.100" "2.500")");
+  EXPECT_EQ(read_as({"555 123 456", "601 222 333"}), "string 555 123 456 601 222 333");
+  EXPECT_EQ(read_as({"1.100.200.100", "1.900.200.100"}), "long 1100200100 1900200100");
+  EXPECT_EQ(read_as({"555 123 456", "1 000"}), "long 555123456 1000");
+  EXPECT_EQ(read_as({"555 123 456"}, forced("long")), "long 555123456");
+}
+
+TEST(FileTypes, ADashWithACurrencyIsZero) {
+  EXPECT_EQ(read_as({" $1,200.50 ", " $-   ", "$ -"}), "bigdec 1200.50 0 0");
+  EXPECT_EQ(read_as({"2,50 €", "-   €"}), "bigdec 2.50 0");
+  EXPECT_EQ(read_as({"$1", "($)", "$"}), "string $1 ($) $");
+}
+
+TEST(FileTypes, AStoredSetSaysWhatItDrops) {
+  for (const char* array : {"[1,1]", "[2,1]"})
+    EXPECT_TRUE(must(load(one_column({array}), existing("long[]"))).notes.contains("any repeats"));
+  EXPECT_EQ(must(load(one_column({"[1,2]"}), existing("long[]"))).notes, "");
+}
+
 }  // namespace
 }  // namespace varve::test
