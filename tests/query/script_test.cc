@@ -1,14 +1,10 @@
-// Runs tests/query/scripts/*.txt. A script is blocks that blank lines separate: comments (#), a
-// command, its forms, and after `----` what that gives.
+// Runs tests/query/scripts/*.txt, whose commands are:
 //   schema           a vector of attributes, for a new database
 //   transact         a vector of forms
 //   query VIEW...    a query and its arguments; each view (see view_of) is a source
 //   explain VIEW...  likewise
-// With VARVE_REWRITE set, the scripts are rewritten to hold the actual results.
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
+#include "support/script.h"
 
 #include "query/harness.h"
 
@@ -42,38 +38,20 @@ class ScriptPlayer {
  public:
   explicit ScriptPlayer(Layout layout) : layout_(layout) {}
 
-  // The script, with the actual results.
-  std::string play(const std::string& script) {
-    std::string out;
-    for (std::size_t at = 0; at < script.size();) {
-      const std::size_t end = std::min(script.find("\n\n", at), script.size() - 1) + 1;
-      out += (at == 0 ? "" : "\n") + play_block(script.substr(at, end - at));
-      at = end + 1;
+  std::optional<std::string> play(const test::ScriptBlock& block) {
+    const std::vector<Form> command = must(edn::read_all(block.command));
+    const std::vector<Form> forms = must(edn::read_all(block.forms));
+    if (command[0].is_symbol("schema")) {
+      db_ = std::make_unique<TestDb>(forms[0]);
+    } else if (command[0].is_symbol("transact")) {
+      must(transact(*db_, forms[0], layout_));
+    } else if (!command[0].is_symbol("explain") || layout_ == Layout::kInMemory) {
+      return ask(command, forms);  // estimates may differ with the layout
     }
-    return out;
+    return std::nullopt;
   }
 
  private:
-  std::string play_block(const std::string& block) {
-    std::size_t start = 0;
-    while (block[start] == '#') start = block.find('\n', start) + 1;
-    const std::size_t body = block.find('\n', start) + 1;
-    const std::size_t rule = block.find("----\n");
-    const std::vector<Form> command = must(edn::read_all(block.substr(start, body - start)));
-    const std::vector<Form> forms = must(edn::read_all(block.substr(body, rule - body)));
-    if (command[0].is_symbol("schema")) {
-      db_ = std::make_unique<TestDb>(forms[0]);
-      return block;
-    }
-    if (command[0].is_symbol("transact")) {
-      must(transact(*db_, forms[0], layout_));
-      return block;
-    }
-    // Estimates may differ with the layout.
-    if (command[0].is_symbol("explain") && layout_ != Layout::kInMemory) return block;
-    return block.substr(0, rule) + "----\n" + ask(command, forms);
-  }
-
   [[nodiscard]] std::string ask(std::span<const Form> command, std::span<const Form> forms) const {
     std::vector<Db> sources;
     for (const Form& view : command.subspan(1)) sources.push_back(view_of(db_->db(), view));
@@ -97,20 +75,7 @@ class ScriptPlayer {
 };
 
 TEST(Scripts, GiveTheResultsThatTheyHoldInAnyLayoutAndClauseOrder) {
-  std::size_t count = 0;
-  for (const auto& file : std::filesystem::directory_iterator("tests/query/scripts")) {
-    SCOPED_TRACE(file.path());
-    std::ifstream in(file.path());
-    const std::string script(std::istreambuf_iterator<char>(in), {});
-    for (const Layout layout : kLayouts) {
-      EXPECT_EQ(ScriptPlayer(layout).play(script), script) << "layout " << static_cast<int>(layout);
-    }
-    if (std::getenv("VARVE_REWRITE") != nullptr) {  // NOLINT(concurrency-mt-unsafe)
-      std::ofstream(file.path()) << ScriptPlayer(Layout::kInMemory).play(script);
-    }
-    ++count;
-  }
-  EXPECT_GT(count, 0U);
+  test::expect_scripts_hold<ScriptPlayer>("tests/query/scripts", kLayouts);
 }
 
 }  // namespace

@@ -1,12 +1,7 @@
-// Runs tests/tx/scripts/*.txt. A script is blocks that blank lines separate: comments (#), then
-// `schema` or `transact`, a vector of forms, and after `----` what that gives. `schema` starts a
-// new database. With VARVE_REWRITE set, the scripts are rewritten to hold the actual results.
+// Runs tests/tx/scripts/*.txt, whose commands are `schema`, which starts a new database, and
+// `transact`.
 
-#include <gtest/gtest.h>
-
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
+#include "support/script.h"
 
 #include "model/convert.h"
 #include "model/tuple.h"
@@ -56,31 +51,17 @@ class Player {
  public:
   explicit Player(Layout layout) : layout_(layout) {}
 
-  // The script, with the actual result in each block that has `----`. Others must succeed.
-  std::string play(const std::string& script) {
-    std::string out;
-    for (std::size_t at = 0; at < script.size();) {
-      const std::size_t end = std::min(script.find("\n\n", at), script.size() - 1) + 1;
-      out += (at == 0 ? "" : "\n") + play_block(script.substr(at, end - at));
-      at = end + 1;
-    }
-    return out;
+  // A block without a result must succeed.
+  std::optional<std::string> play(const test::ScriptBlock& block) {
+    const std::string& command = block.command;
+    const edn::Form forms = must(edn::read(block.forms));
+    if (command != "schema" && command != "transact") throw std::runtime_error(command + "?");
+    const Result<std::string> result = command == "schema" ? create(forms) : transact(forms);
+    if (!block.has_result && result) return std::nullopt;
+    return result ? *result : show(result.error());
   }
 
  private:
-  std::string play_block(const std::string& block) {
-    std::size_t start = 0;
-    while (block[start] == '#') start = block.find('\n', start) + 1;
-    const std::size_t body = block.find('\n', start) + 1;
-    const std::size_t rule = block.find("----\n");
-    const std::string command = block.substr(start, body - 1 - start);
-    const edn::Form forms = must(edn::read(block.substr(body, rule - body)));
-    if (command != "schema" && command != "transact") throw std::runtime_error(command + "?");
-    const Result<std::string> result = command == "schema" ? create(forms) : transact(forms);
-    if (rule == std::string::npos && result) return block;
-    return block.substr(0, rule) + "----\n" + (result ? *result : show(result.error()));
-  }
-
   Result<std::string> create(const edn::Form& schema) {
     VARVE_ASSIGN(const Transaction transaction, genesis(schema, {}));
     return show(transaction, db_.emplace(schema).db().schema());
@@ -103,20 +84,8 @@ class Player {
 };
 
 TEST(Scripts, GiveTheResultsThatTheyHoldWhereverTheDataLies) {
-  std::size_t count = 0;
-  for (const auto& file : std::filesystem::directory_iterator("tests/tx/scripts")) {
-    SCOPED_TRACE(file.path());
-    std::ifstream in(file.path());
-    const std::string script(std::istreambuf_iterator<char>(in), {});
-    for (const Layout layout : {Layout::kInMemory, Layout::kOneRunEach, Layout::kMerged}) {
-      EXPECT_EQ(Player(layout).play(script), script) << "layout " << static_cast<int>(layout);
-    }
-    if (std::getenv("VARVE_REWRITE") != nullptr) {  // NOLINT(concurrency-mt-unsafe)
-      std::ofstream(file.path()) << Player(Layout::kInMemory).play(script);
-    }
-    ++count;
-  }
-  EXPECT_GT(count, 0U);
+  test::expect_scripts_hold<Player>(
+      "tests/tx/scripts", std::array{Layout::kInMemory, Layout::kOneRunEach, Layout::kMerged});
 }
 
 }  // namespace
