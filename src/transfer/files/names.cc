@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <map>
+#include <numeric>
 #include <set>
 
 #include "transfer/files/file.h"
@@ -83,6 +85,22 @@ void append_small(std::string& out, CodePoint code) {
   out.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
 }
 
+// "_euro" for "Price €".
+std::string spelled_signs(std::string_view heading) {
+  static const std::map<CodePoint, std::string_view> kWords = {
+      {'$', "dollar"}, {U'€', "euro"}, {U'£', "pound"}, {U'¥', "yen"}, {'%', "percent"},
+      {'#', "number"}, {'+', "plus"},  {'<', "less"},   {'>', "more"}};
+  std::string out;
+  for (const CodePoint code : code_points(heading)) {
+    if (const auto word = kWords.find(code); word != kWords.end()) {
+      out += fmt::format("_{}", word->second);
+    } else if (utf8proc_category(code) == UTF8PROC_CATEGORY_SC) {
+      out += fmt::format("_u{:x}", code);
+    }
+  }
+  return out;
+}
+
 }  // namespace
 
 std::string snake_case(std::string_view name) {
@@ -103,13 +121,21 @@ std::string snake_case(std::string_view name) {
 
 std::vector<std::string> column_names(std::span<const std::string> headings) {
   std::vector<std::string> names;
-  std::set<std::string> taken;
+  std::map<std::string, int> uses;
   for (const std::string& heading : headings) {
-    std::string stem = snake_case(heading);
-    if (stem.empty()) stem = fmt::format("column_{}", names.size() + 1);
-    std::string name = stem;
-    for (int n = 2; !taken.insert(name).second; ++n) name = fmt::format("{}_{}", stem, n);
-    names.push_back(std::move(name));
+    const std::string stem = snake_case(heading);
+    ++uses[names.emplace_back(stem.empty() ? fmt::format("column_{}", names.size() + 1) : stem)];
+  }
+  // By heading, not by place, so that a file with its columns in another order names them alike.
+  std::vector<std::size_t> places(headings.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::stable_sort(places, {},
+                           [&](std::size_t i) { return std::string_view(headings[i]); });
+  std::set<std::string> taken;
+  for (const std::size_t i : places) {
+    const std::string stem = names[i] + (uses[names[i]] > 1 ? spelled_signs(headings[i]) : "");
+    names[i] = stem;
+    for (int n = 2; !taken.insert(names[i]).second; ++n) names[i] = fmt::format("{}_{}", stem, n);
   }
   return names;
 }

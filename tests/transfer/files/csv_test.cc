@@ -127,6 +127,8 @@ TEST(FileNames, BecomeSnakeCase) {
   }
   EXPECT_EQ(must(load("A,a,,a_2\nw,x,y,z\n")).columns,
             "a:string a_2:string column_3:string a_2_2:string");
+  EXPECT_EQ(must(load("a,A,Price €,Price $,Price\nv,w,x,y,z\n")).columns,
+            "a_2:string a:string price_euro:string price_dollar:string price:string");
   EXPECT_EQ(transfer::table_name_of("data/Invoice Lines.CSV.gz"), "invoice_lines");
 }
 
