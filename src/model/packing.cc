@@ -267,7 +267,7 @@ Datoms unpack_datoms(ByteReader& in) {
     unpack_group(in, rows, heap, group);
     rows -= group.words.size();
   }
-  if (text_bytes(groups) > kMaxTextBytes) in.reject();
+  if (in.ok() && text_bytes(groups) > kMaxTextBytes) in.reject();
   heap.shrink_to_fit();
   if (in.ok()) ungroup_rows(in, groups, std::move(heap), datoms);
   return in.ok() ? std::move(datoms) : Datoms();
