@@ -50,7 +50,7 @@ LineEditor::LineEditor(std::string history_file, Vocabulary vocabulary)
   el_set(editor_, EL_SIGNAL, 1);
   el_set(editor_, EL_PROMPT, prompt_of);
   el_set(editor_, EL_HIST, history, history_);
-  el_set(editor_, EL_ADDFN, "complete", "Complete a word", on_tab);
+  el_wset(editor_, EL_ADDFN, L"complete", L"Complete a word", on_tab);  // el_set leaks these
   el_set(editor_, EL_BIND, "^I", "complete", nullptr);
   el_set(editor_, EL_BIND, "^R", "em-inc-search-prev", nullptr);
   el_set(editor_, EL_BIND, "^W", "ed-delete-prev-word", nullptr);
