@@ -34,7 +34,9 @@ class Folder:
     def command(self, *arguments: str, stdin: str = "") -> str:
         return output_of([BINARY, *arguments, "--data", self.path], input=stdin)
 
-    def time_query(self, database: str, query: str, args: Sequence[int], seconds: float, as_of: int = _LATEST) -> Timing:
+    def time_query(
+        self, database: str, query: str, args: Sequence[int], seconds: float, as_of: int = _LATEST
+    ) -> Timing:
         job = {"database": database, "query": query, "args": args, "seconds": float(seconds)}
         return Timing(**drive("time_query", {"folder": str(self.path), "as_of": as_of, **job}))
 

@@ -36,4 +36,6 @@ def run(settings: Settings) -> Iterator[Figure]:
         base = geometric_mean(figure.theirs for figure in figures)
         yield Figure(f"{moment}: geometric mean", "varve", "ms", mean, base, 1 / slowdown)
         if t < _VERSIONS:
-            yield Figure(f"{moment}: a t's first query", "varve", "ms", geometric_mean(firsts), base)
+            yield Figure(
+                f"{moment}: a t's first query", "varve", "ms", geometric_mean(firsts), base
+            )

@@ -102,4 +102,6 @@ def run(settings: Settings) -> Iterator[Figure]:
     small = loads[0]
     rates = (load.datoms / load.seconds for load in (ours, small))
     yield Figure("rate, beside a tenth", "varve", "datoms/s", next(rates), next(rates), 0.5)
-    yield Figure("memory, beside a tenth", "varve", "MiB", ours.peak_mib, small.peak_mib, at_most=2048)
+    yield Figure(
+        "memory, beside a tenth", "varve", "MiB", ours.peak_mib, small.peak_mib, at_most=2048
+    )

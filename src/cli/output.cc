@@ -22,7 +22,7 @@ std::unexpected<Error> output_failed() {
 }
 
 bool put(std::FILE* stream, std::string_view text) {
-  return std::fwrite(text.data(), 1, text.size(), stream) == text.size();
+  return text.empty() || std::fwrite(text.data(), 1, text.size(), stream) == text.size();
 }
 
 }  // namespace

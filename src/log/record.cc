@@ -31,11 +31,12 @@ Transaction read_transaction(ByteReader& in) {
   const std::size_t size = in.count();
   transaction.datoms.reserve(size);
   std::uint64_t e = 0;
-  for (std::size_t row = 0; row < size && in.ok(); ++row) {
+  for (std::size_t row = 0; row < size; ++row) {
     e += static_cast<std::uint64_t>(in.signed_varint());
     const std::uint64_t head = in.varint();
     const auto type = static_cast<ValueType>(head >> 1 & kTypeMask);
     if (type == ValueType::kNil || type >= ValueType::kTop) in.reject();
+    if (!in.ok()) break;
     const ValueView v =
         is_text(type) ? ValueView(type, in.sized()) : ValueView(type, in.signed_varint());
     transaction.datoms.push_back({EntityId{e}, static_cast<AttrId>(head >> kAttributeShift), v,

@@ -22,7 +22,12 @@ void put_item(std::string& out, ValueView item) {
   out += kEnd;
 }
 
-ValueType read_type(ByteReader& in) { return static_cast<ValueType>(in.byte() - 1); }
+ValueType read_type(ByteReader& in) {
+  const auto type = static_cast<ValueType>(in.byte() - 1);
+  if (type < ValueType::kTop) return type;
+  in.reject();
+  return ValueType::kNil;
+}
 
 Value read_scalar(ByteReader& in, ValueType type) {
   if (type == ValueType::kNil) return {};
@@ -78,7 +83,7 @@ bool is_tuple_of(ValueView tuple, bool (*accepts)(ValueView)) {
       if (--depth == 0) return false;
     } else if (const ValueType type = read_type(in); type == ValueType::kTuple) {
       if (++depth > Limits{}.max_nesting) return false;
-    } else if (type >= ValueType::kTop || !accepts(read_scalar(in, type))) {
+    } else if (!accepts(read_scalar(in, type))) {
       return false;
     }
   }

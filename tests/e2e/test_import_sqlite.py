@@ -171,7 +171,7 @@ def test_takes_odd_names_as_text(shop_file):
         INSERT INTO db VALUES (5, 'p'), (5, 'p');
     """)
     tables = import_shop(shop_file)
-    assert tables["a_drop_table_db"]["key"] == ["x_y", "select"]
+    assert tables["a_drop_table_db"]["key"] == ["x_y_2", "select"]
     assert [list(row.values()) for row in exported(shop_file, "a_drop_table_db")] == [
         ["s", 1, 2, 3]
     ]

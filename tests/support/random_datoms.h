@@ -36,7 +36,7 @@ inline Datoms random_datoms(std::mt19937_64& random, std::size_t size, T t) {
 
 // For comparing, and for reading in a failure.
 inline std::string describe(const Datom& datom) {
-  const std::string value = is_text(datom.v.type()) ? fmt::format("{:?}", datom.v.text())
+  const std::string value = is_text(datom.v.type()) ? fmt::format("<{}>", datom.v.text())
                                                     : std::to_string(datom.v.word());
   return fmt::format("[{} {} {} {} {} {}]", raw(datom.e), raw(datom.a), type_name(datom.v.type()),
                      value, datom.t, datom.added);

@@ -96,7 +96,7 @@ Status Spill::read(Extent extent, std::vector<KeyEntry>& entries) const {
   VARVE_ASSIGN(const std::string bytes, file_->read(extent.start * sizeof(KeyEntry), size));
   if (bytes.size() != size) return fail(Code::kIo, "a temporary file was cut short");
   entries.resize(extent.size);
-  std::memcpy(entries.data(), bytes.data(), size);
+  if (size > 0) std::memcpy(entries.data(), bytes.data(), size);
   return {};
 }
 
