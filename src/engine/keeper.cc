@@ -24,7 +24,7 @@ struct Draft {
       root.log.adopt(chunks[id] = chunk);
     }
     checkpoint.unreachable = shelf.unreachable();
-    VARVE_ASSIGN(const storage::CheckpointRef ref, storage::write_checkpoint(checkpoint, shelf));
+    VARVE_ASSIGN(storage::CheckpointRef ref, storage::write_checkpoint(checkpoint, shelf));
     blobs.push_back(ref.blob);
     return ref;
   }

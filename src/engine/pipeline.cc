@@ -44,7 +44,7 @@ Pipeline::Pipeline(journal::Journal& journal, Published& published, const Option
 
 Pipeline::~Pipeline() { std::ignore = close(); }
 
-void Pipeline::submit(std::shared_ptr<Job> job) {
+void Pipeline::submit(const std::shared_ptr<Job>& job) {
   if (!options_.threads) return run(job);
   Lock lock(mutex_);
   if (!enqueue(job, lock)) return;

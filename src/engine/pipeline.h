@@ -56,7 +56,7 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
 
-  void submit(std::shared_ptr<Job> job);
+  void submit(const std::shared_ptr<Job>& job);
   // Returns when the job has finished.
   void run(const std::shared_ptr<Job>& job);
   // Runs `change` as a job with no writes.

@@ -10,7 +10,7 @@ namespace varve::log {
 namespace {
 
 // The first append after a snapshot copies the open page.
-constexpr std::size_t kPageDatoms = 512;
+constexpr std::size_t kOpenPageDatoms = 512;
 constexpr std::size_t kSmallChunkBytes = 256 * kKiB;
 
 bool is_small(const Chunk& chunk) {
@@ -23,7 +23,8 @@ void Log::append(const Transaction& transaction) {
   VARVE_CHECK(transaction.t == end_);
   ++end_;
   open_page_.edit().append(transaction);
-  if (open_page_->holds(kPageDatoms)) full_pages_.edit().push_back(std::exchange(open_page_, {}));
+  if (open_page_->holds(kOpenPageDatoms))
+    full_pages_.edit().push_back(std::exchange(open_page_, {}));
 }
 
 Result<Chunk> Log::write_tail(blob::Shelf& shelf) const {
