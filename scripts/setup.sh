@@ -6,7 +6,7 @@ build_packages=(
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libpq-dev libsqlite3-dev
   libabsl-dev libboost1.81-dev liblz4-dev libzstd-dev libxxhash-dev libisal-dev libre2-dev
   libmimalloc-dev libfmt-dev libspdlog-dev libcli11-dev libedit-dev libtomlplusplus-dev
-  nlohmann-json3-dev libfast-float-dev libutf8proc-dev libgtest-dev librapidcheck-dev
+  nlohmann-json3-dev libfast-float-dev libutf8proc-dev libgtest-dev
   libnghttp2-dev libsimdjson-dev zlib1g-dev
 )
 venv=$PWD/build/venv
