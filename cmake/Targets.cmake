@@ -40,7 +40,8 @@ function(varve_test name)
   find_package(GTest CONFIG REQUIRED)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   add_executable(${name}_test ${sources})
-  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  set_target_properties(${name}_test PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   # The flags must match the precompiled header's, and some libraries add -pthread.
   target_compile_options(${name}_test PRIVATE -O0 -fpch-preprocess -pthread)

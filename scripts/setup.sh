@@ -9,7 +9,7 @@ build_packages=(
   nlohmann-json3-dev libfast-float-dev libutf8proc-dev libgtest-dev
   libnghttp2-dev libsimdjson-dev zlib1g-dev libboost-context1.81-dev
   libcurl4-openssl-dev libssl-dev libexpat1-dev
-  libpg-query-dev libcpp-jwt-dev libthrift-dev thrift-compiler tzdata
+  libpg-query-dev libcpp-jwt-dev libthrift-dev thrift-compiler tzdata prometheus-cpp-dev
 )
 venv=$PWD/build/venv
 

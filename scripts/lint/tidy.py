@@ -46,16 +46,24 @@ def _portable_flags(words: Iterable[str]) -> Iterator[str]:
             yield word
 
 
+def _sources_of(compiled: str) -> list[str]:
+    """The file itself, or those that it gathers if it is one of CMake's unity files."""
+    if Path(compiled).parent.name != "Unity":
+        return [compiled]
+    return re.findall(r'^#include "(.+)"$', Path(compiled).read_text(), re.MULTILINE)
+
+
 def units_in(database: Iterable[Mapping[str, str]], files: Collection[Path]) -> list[Unit]:
     """Groups those entries of a compilation database that compile one of `files`."""
     here = f"{Path.cwd()}/"
     groups: dict[tuple[str, tuple[str, ...]], list[Path]] = {}
     for entry in database:
-        source = Path(entry["file"].removeprefix(here))
+        sources = [Path(name.removeprefix(here)) for name in _sources_of(entry["file"])]
+        wanted = [source for source in sources if source in files]
         target = re.search(r" -o \S*CMakeFiles/([^/]+)\.dir/", entry["command"])
-        if source in files and target:
+        if wanted and target:
             words = [word.replace(here, "") for word in shlex.split(entry["command"])]
-            groups.setdefault((target[1], tuple(_portable_flags(words))), []).append(source)
+            groups.setdefault((target[1], tuple(_portable_flags(words))), []).extend(wanted)
     return [Unit(name, flags, tuple(sorted(found))) for (name, flags), found in groups.items()]
 
 

@@ -37,6 +37,10 @@ std::string_view code_name(Code code) {
       return "no_leader";
     case Code::kInDoubt:
       return "in_doubt";
+    case Code::kUnauthenticated:
+      return "unauthenticated";
+    case Code::kForbidden:
+      return "forbidden";
   }
   return "unknown";
 }

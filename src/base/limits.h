@@ -19,6 +19,7 @@ struct Limits {
   std::size_t max_nesting = 256;
   Millis max_query_time = 60'000;
   std::size_t max_query_memory = kGiB;
+  std::size_t max_query_threads = 0;  // 0 for as many as there are cores
 };
 
 }  // namespace varve

@@ -9,8 +9,8 @@ Parameters server_parameters(net::RemoteOptions& options) {
   return {{"--server", "ADDR[,ADDR...]",
            "The server, or a cluster's servers (127.0.0.1:4334) [env: VARVE_SERVER]",
            into(options.addresses, parse_addresses)},
-          {"--token", "TOKEN", "Sent to the server", into(options.token), Parameter::Use::kOptional,
-           "VARVE_TOKEN"},
+          {"--token", "TOKEN", "Sent to the server", into(options.credentials.token),
+           Parameter::Use::kOptional, "VARVE_TOKEN"},
           {"--retry-for", "DURATION", "Keep trying this long while a cluster has no leader (5s)",
            into(options.retry_for, parse_duration), Parameter::Use::kOptional, "VARVE_RETRY_FOR"}};
 }

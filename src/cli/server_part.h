@@ -6,11 +6,35 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/values.h"
+#include "net/grpc/credentials.h"
 #include "net/grpc/method.h"
+#include "net/http/route.h"
 #include "service/host.h"
+
+namespace varve::service {
+class DeviceSync;
+class Duplications;
+class Sinks;
+}  // namespace varve::service
 
 // To give `varve serve` more to run, add a file to parts/ with a ServerPart and its registration.
 namespace varve::cli {
+
+// What the parts of one server share. It outlives them.
+struct Serving {
+  const service::Host& host;
+  Address listen;  // of gRPC, as it was asked for
+  bool insecure = false;
+  net::GrpcSecurity security;
+
+  // Parts fill these in as they open.
+  net::Methods methods;
+  net::HttpRoutes routes;
+  service::Sinks* sinks = nullptr;
+  service::Duplications* duplications = nullptr;
+  service::DeviceSync* devices = nullptr;
+};
 
 // Destroying it stops it. That happens once no gRPC call is left, and before the engine closes.
 class ServerPart {
@@ -22,10 +46,12 @@ class ServerPart {
   virtual Parameters parameters() = 0;
   // See Command::validate. `insecure` allows listening beyond loopback with no authentication.
   [[nodiscard]] virtual Status validate(bool /*insecure*/) const { return {}; }
-  // Adds its gRPC methods. `host` outlives it.
-  virtual Status open(const service::Host& host, net::Methods& methods) = 0;
-  // Other servers now reach this one at `endpoint`.
+  // Adds its gRPC methods and HTTP routes.
+  virtual Status open(Serving& serving) = 0;
+  // Every part is open, and other servers now reach this one at `endpoint`.
   virtual Status start(const std::string& /*endpoint*/) { return {}; }
+  // Takes no more requests, and ends those in hand. Every part stops before any is destroyed.
+  virtual void stop() {}
 };
 
 struct PartRegistration {

@@ -116,6 +116,13 @@ class Engine {
                          const std::string& definition, const DefinitionEdit& edit);
   [[nodiscard]] Result<Definitions> definitions(std::string_view name, std::string_view kind) const;
 
+  // Definitions that belong to no database, such as tokens. `edit` changes any number at once.
+  Status edit_server_definitions(const std::string& kind,
+                                 const std::function<Status(Definitions&)>& edit);
+  [[nodiscard]] Definitions server_definitions(std::string_view kind) const;
+  // Changes, at the latest, when a change to any definition is answered. Cheap.
+  [[nodiscard]] std::uint64_t catalog_version() const;
+
   // A cursor is a follower's durable note of its progress. Only its last value is kept, it has no
   // t, and it goes with its database. Setting it to nothing removes it.
   Status set_cursor(const std::string& name, const std::string& cursor,

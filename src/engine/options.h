@@ -30,6 +30,8 @@ struct Options {
   std::size_t max_queued_writes = 65'536;
   Millis gc_interval = Millis{3600} * 1000;
   Millis gc_retention = Millis{72} * 3600 * 1000;
+  // A query that takes this long is logged. Zero logs none.
+  Millis slow_query = 0;
   // Without threads, callers do all the work and Engine::maintain stands in for time passing, so
   // that a simulation is repeatable.
   bool threads = true;

@@ -23,12 +23,14 @@ struct Write {
   std::string key;
   // Refuse with Code::kCancelled if the write before it in the same call was refused.
   bool needs_previous = false;
-  // In place of forms and key. Rows that change nothing commit nothing: the receipt then has the
-  // basis for its t, and no datoms.
+  // In place of forms. Rows that change nothing and have no key commit nothing: the receipt then
+  // has the basis for its t, and no datoms.
   std::optional<RowBatch> rows;
-  // Likewise in their place: makes the transaction from the database as it is at this write's turn,
-  // or nothing. Other writes wait meanwhile. It may append hidden datoms.
+  // In place of forms and key: makes the transaction from the database as it is at this write's
+  // turn, or nothing. Other writes wait meanwhile. It may append hidden datoms.
   std::function<Result<std::optional<tx::Prepared>>(const Db& db, Millis now)> compute;
+  // The name of the token that it came with, if any. It becomes the transaction's :varve/token.
+  std::string author;
 };
 
 struct Receipt {

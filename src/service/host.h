@@ -6,6 +6,7 @@
 namespace varve::service {
 
 class ClusterAdmin;
+class Gate;
 class Router;
 
 // What a server serves. `router` and `admin` are null unless it is one of a cluster.
@@ -13,6 +14,7 @@ struct Host {
   engine::Engine& engine;
   Router* router = nullptr;
   ClusterAdmin* admin = nullptr;
+  Gate* gate = nullptr;  // without one, everyone may do everything
 };
 
 // Returns once the host's reads show every write that any server answered before the call.

@@ -51,6 +51,8 @@ struct Write {
   std::optional<T> expected_basis;
   std::string key;
   bool needs_previous = false;
+  std::shared_ptr<const RowBatch> rows;  // in place of the forms
+  std::string author;                    // set by the server, never by its client
 };
 
 struct Commit {

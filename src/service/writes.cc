@@ -34,8 +34,12 @@ class Batch {
         entry.refusal = std::move(forms).error();
         continue;
       }
-      parsed.push_back({write.database, *std::move(forms), write.expected_basis, write.key,
-                        write.needs_previous});
+      parsed.push_back({.database = write.database,
+                        .forms = *std::move(forms),
+                        .expected_basis = write.expected_basis,
+                        .key = write.key,
+                        .needs_previous = write.needs_previous,
+                        .author = write.author});
     }
     return parsed;
   }

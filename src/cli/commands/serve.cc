@@ -138,10 +138,11 @@ class ServeCommand final : public Command {
   }
 
   Status serve(const service::Host& host, const Interrupt& interrupt) {
+    Serving serving = {host, listen_, insecure_};
     const auto parts = std::move(parts_);  // they end after the listener, and before the engine
-    net::Methods methods;
-    for (const auto& part : parts) VARVE_TRY(part->open(host, methods));
-    VARVE_ASSIGN(const auto server, net::serve_grpc(host, listen_.text(), std::move(methods)));
+    for (const auto& part : parts) VARVE_TRY(part->open(serving));
+    VARVE_ASSIGN(const auto server, net::serve_grpc(host, listen_.text(),
+                                                    std::move(serving.methods), serving.security));
     const std::string endpoint = advertise_ ? advertise_->text() : server->address();
     if (host.router != nullptr) host.router->start(endpoint);
     for (const auto& part : parts) VARVE_TRY(part->start(endpoint));
@@ -151,6 +152,7 @@ class ServeCommand final : public Command {
       host.router->leave();
       std::this_thread::sleep_for(kLinger);
     }
+    for (const auto& part : parts) part->stop();
     return {};
   }
 

@@ -39,12 +39,14 @@ class DuplicationPart final : public ServerPart {
     return net::thrift::check_meta_options(meta_, insecure);
   }
 
-  Status open(const service::Host& host, net::Methods& methods) override {
+  Status open(Serving& serving) override {
+    const service::Host& host = serving.host;
     host_ = &host;
     duplication::Site site = {host.engine, name_};
     for (const auto& [name, addresses] : remotes_) site.remotes.insert(name);
     duplications_ = service::local_duplications(std::move(site), net::remote_clusters(remotes_));
-    net::add_duplications(methods, *duplications_);
+    net::add_duplications(serving.methods, *duplications_);
+    serving.duplications = duplications_.get();
     return {};
   }
 

@@ -11,9 +11,11 @@ class SinksPart final : public ServerPart {
   [[nodiscard]] std::string_view section() const override { return "Sinks"; }
   Parameters parameters() override { return {connectors_option(connectors_)}; }
 
-  Status open(const service::Host& host, net::Methods& methods) override {
+  Status open(Serving& serving) override {
+    const service::Host& host = serving.host;
     sinks_ = run_sinks(host.engine, connectors_, sink::Supervisor::Mode::kAlways);
-    net::add_sinks(methods, *sinks_);
+    net::add_sinks(serving.methods, *sinks_);
+    serving.sinks = sinks_.get();
     return {};
   }
 

@@ -67,7 +67,8 @@ class SyncPart final : public ServerPart {
                 "add --sync-key-file, use a loopback address, or accept that with --insecure");
   }
 
-  Status open(const service::Host& host, net::Methods& methods) override {
+  Status open(Serving& serving) override {
+    const service::Host& host = serving.host;
     std::optional<auth::JwtKey> key;
     if (!key_file_.empty()) {
       VARVE_ASSIGN(key, load_jwt_key(jwt_, key_file_));
@@ -78,7 +79,8 @@ class SyncPart final : public ServerPart {
           host.engine, *key, std::bind_front(&net::SyncCourier::commit, courier_.get()), options_);
     }
     devices_ = service::local_device_sync(host.engine, hub_.get());
-    net::add_device_sync(methods, *devices_);
+    net::add_device_sync(serving.methods, *devices_);
+    serving.devices = devices_.get();
     if (!http_) return {};
 
     auto listener = TcpListener::open(http_->text());

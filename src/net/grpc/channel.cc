@@ -253,9 +253,9 @@ class RedialingChannel final : public Channel {
 
 }  // namespace
 
-std::unique_ptr<Channel> open_channel(std::string address, std::string token) {
+std::unique_ptr<Channel> open_channel(std::string address, Credentials credentials) {
   configure_libraries();
-  return std::make_unique<RedialingChannel>(std::move(address), std::move(token));
+  return std::make_unique<RedialingChannel>(std::move(address), std::move(credentials.token));
 }
 
 std::unexpected<Error> no_server_at(const std::string& addresses) {

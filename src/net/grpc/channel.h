@@ -8,6 +8,7 @@
 #include "base/cancellation.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "net/grpc/credentials.h"
 
 // The client's side of gRPC, on serialized messages and free of gRPC's headers.
 namespace varve::net {
@@ -48,7 +49,7 @@ class Channel {
   }
 };
 
-std::unique_ptr<Channel> open_channel(std::string address, std::string token);
+std::unique_ptr<Channel> open_channel(std::string address, Credentials credentials);
 
 std::unexpected<Error> no_server_at(const std::string& addresses);
 

@@ -330,7 +330,7 @@ std::unique_ptr<service::Service> remote_service(RemoteOptions options) {
 
 std::unique_ptr<service::Service> remote_service(std::vector<std::string> addresses,
                                                  std::string token) {
-  return remote_service(RemoteOptions{std::move(addresses), std::move(token)});
+  return remote_service(RemoteOptions{std::move(addresses), {std::move(token)}});
 }
 
 }  // namespace varve::net

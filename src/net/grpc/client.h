@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "net/grpc/credentials.h"
 #include "service/service.h"
 
 namespace varve::service {
@@ -15,7 +16,7 @@ namespace varve::net {
 struct RemoteOptions {
   // Of one server, or of several in one cluster.
   std::vector<std::string> addresses;
-  std::string token;  // may be empty
+  Credentials credentials;
   // How long a call that makes no progress is tried again, while some server answers.
   Millis retry_for = 5000;
   // Whether each read first waits for every write that any server has answered.

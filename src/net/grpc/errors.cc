@@ -43,6 +43,10 @@ grpc::StatusCode status_code(Code code) {
       return grpc::UNAVAILABLE;
     case Code::kUnsupported:
       return grpc::FAILED_PRECONDITION;
+    case Code::kUnauthenticated:
+      return grpc::UNAUTHENTICATED;
+    case Code::kForbidden:
+      return grpc::PERMISSION_DENIED;
   }
   return grpc::UNKNOWN;
 }

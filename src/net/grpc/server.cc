@@ -21,7 +21,7 @@ struct HostedServer final : GrpcServer {
 }  // namespace
 
 Result<std::unique_ptr<GrpcServer>> serve_grpc(const service::Host& host, const std::string& listen,
-                                               Methods methods) {
+                                               Methods methods, const GrpcSecurity& security) {
   auto server = std::make_unique<HostedServer>(host);
   engine::Engine& engine = host.engine;
   add_corium_catalog(methods, engine);
@@ -38,9 +38,10 @@ Result<std::unique_ptr<GrpcServer>> serve_grpc(const service::Host& host, const 
   const Limits& limits = engine.options().limits;
   const std::size_t largest = 2 * std::clamp(limits.max_transaction_bytes, 32 * kMiB, kGiB);
   constexpr Millis kLongestStall = Millis{24} * 3600 * 1000;
-  VARVE_ASSIGN(server->transport,
-               serve_methods(std::move(methods), listen,
-                             {largest, std::min(limits.max_query_time, kLongestStall)}));
+  VARVE_ASSIGN(
+      server->transport,
+      serve_methods(std::move(methods), listen,
+                    {largest, std::min(limits.max_query_time, kLongestStall), security.identity}));
   return server;
 }
 

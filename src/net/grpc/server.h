@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "engine/engine.h"
+#include "net/grpc/credentials.h"
 #include "net/grpc/method.h"
 #include "service/host.h"
 
@@ -22,7 +23,8 @@ class GrpcServer {
 // Fails if `listen` is malformed or in use. What it serves must outlive the server.
 // `methods` are served besides.
 Result<std::unique_ptr<GrpcServer>> serve_grpc(const service::Host& host, const std::string& listen,
-                                               Methods methods = {});
+                                               Methods methods = {},
+                                               const GrpcSecurity& security = {});
 Result<std::unique_ptr<GrpcServer>> serve_grpc(engine::Engine& engine, const std::string& listen);
 
 }  // namespace varve::net

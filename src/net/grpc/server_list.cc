@@ -54,7 +54,7 @@ Result<std::unique_ptr<ClientCall>> ServerList::Attempt::call(const std::string&
 
 ServerList::ServerList(RemoteOptions options) : options_(std::move(options)) {
   for (const std::string& address : options_.addresses) {
-    channels_.push_back(open_channel(address, options_.token));
+    channels_.push_back(open_channel(address, options_.credentials));
   }
   if (channels_.size() > 1) vigil_.patience = kPatienceAmongSeveral;
 }

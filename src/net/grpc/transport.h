@@ -14,6 +14,7 @@ struct TransportOptions {
   std::size_t max_message_bytes = 0;
   // How long a call of Lane::kRequests may hold its thread for a client that reads nothing.
   Millis max_stall = 0;
+  std::optional<TlsIdentity> identity;
 };
 
 // Serves `methods` at `listen`, which is "host:port". Any other method is UNIMPLEMENTED.

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/tcp.h"
 
 namespace varve::sync {
@@ -30,6 +31,8 @@ struct HttpRequest {
   Fields query;    // decoded; of a repeated name, the first
   Fields headers;  // by their names in lower case
   std::string body;
+  // Cancelled when the client hangs up or the server stops.
+  std::shared_ptr<Cancellation> stop = std::make_shared<Cancellation>();
 
   [[nodiscard]] std::optional<std::string_view> parameter(std::string_view name) const;
   // Empty if it is missing.
@@ -44,6 +47,14 @@ struct HttpResponse {
     std::function<Result<std::string>(std::uint64_t offset, std::size_t at_most)> read;
   };
 
+  // Takes a body whose length is not known beforehand. Threads: the producer's.
+  class Chunks {
+   public:
+    virtual ~Chunks() = default;
+    // Sends them at once, waiting while the client is behind. Fails once it has gone.
+    virtual Status write(std::string_view bytes) = 0;
+  };
+
   static HttpResponse text(unsigned status, std::string line);
 
   unsigned status = 200;
@@ -51,6 +62,11 @@ struct HttpResponse {
   std::vector<std::pair<std::string, std::string>> headers;
   std::string body;
   std::optional<Stream> stream;  // in place of `body`
+  // Also in its place, and called once the head is sent. If it fails, the connection ends without
+  // the last chunk, so that the client sees a broken response, never a shorter one.
+  std::function<Status(Chunks&)> produce;
+  // It lasts as long as the client likes, so it is counted apart from other requests.
+  bool endless = false;
 };
 
 // It has a thread to itself, so it may wait, and must be safe on several at once.
