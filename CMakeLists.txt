@@ -9,10 +9,12 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 include(cmake/Targets.cmake)
 
 varve_add_folders(src)
 add_subdirectory(connectors)
+include(cmake/Console.cmake)
 if(PROJECT_IS_TOP_LEVEL)
   add_custom_target(tests)
   enable_testing()

@@ -38,7 +38,11 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-need_compiler() { need_packages "${build_packages[@]}"; }
+# Node builds the web console.
+need_compiler() {
+  need_packages "${build_packages[@]}"
+  need_node
+}
 
 need_python() {
   cmp -s scripts/requirements.txt "$venv/requirements.txt" && return 0
@@ -59,6 +63,8 @@ need_cargo() {
   # Debian's plain `cargo` is too old for Corium's crates.
   has cargo || need_packages cargo-web ca-certificates
 }
+
+need_chromium() { has chromium || need_packages chromium; }
 
 need_postgresql() {
   compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || need_packages postgresql
