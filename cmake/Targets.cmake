@@ -19,19 +19,43 @@ function(varve_warnings target)
   endif()
 endfunction()
 
-# The library `varve_<name>`, from this folder's sources. Other arguments are what it links.
+# Replaces the sources in `variable` by files that each include `count` of them, which compile about
+# three times as fast. Unlike CMake's own unity files they hold no absolute path, so that checkouts
+# share ccache's results.
+function(varve_join variable count)
+  set(joined)
+  while(${variable})
+    set(text)
+    foreach(place RANGE 1 ${count})
+      list(POP_FRONT ${variable} source)
+      if(source)
+        cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+        string(APPEND text "#include \"${source}\"\n")
+      endif()
+    endforeach()
+    list(LENGTH joined number)
+    file(CONFIGURE OUTPUT Unity/${number}.cc CONTENT "${text}")
+    list(APPEND joined ${CMAKE_CURRENT_BINARY_DIR}/Unity/${number}.cc)
+  endwhile()
+  # g++ takes an included file for a header, which should not use an unnamed namespace's types.
+  set_source_files_properties(${joined} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+    INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR} COMPILE_OPTIONS -Wno-subobject-linkage)
+  set(${variable} ${joined} PARENT_SCOPE)
+endfunction()
+
+# The library `varve_<name>`, from this folder's sources. JOINED suits a large folder whose files
+# share heavy headers. Other arguments are what it links.
 function(varve_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg JOINED "" "")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  if(NOT sources)
-    add_library(varve_${name} INTERFACE)
-    target_link_libraries(varve_${name} INTERFACE ${ARGN})
-    return()
+  if(arg_JOINED)
+    varve_join(sources 8)
   endif()
   add_library(varve_${name} STATIC ${sources})
   target_include_directories(varve_${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(varve_${name} PUBLIC ${ARGN})
+  target_link_libraries(varve_${name} PUBLIC ${arg_UNPARSED_ARGUMENTS})
   varve_warnings(varve_${name})
 endfunction()
 
@@ -39,9 +63,9 @@ endfunction()
 function(varve_test name)
   find_package(GTest CONFIG REQUIRED)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  varve_join(sources 12)
   add_executable(${name}_test ${sources})
-  set_target_properties(${name}_test PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   # The flags must match the precompiled header's, and some libraries add -pthread.
   target_compile_options(${name}_test PRIVATE -O0 -fpch-preprocess -pthread)

@@ -42,12 +42,14 @@ def _portable_flags(words: Iterable[str]) -> Iterator[str]:
         elif previous == "-include":
             # Given a plain -include, clang would try to load g++'s precompiled form.
             yield f"-Wp,-include,{word}"
+        elif word == "-Wno-subobject-linkage":
+            continue  # clang has no such warning
         elif word.startswith(("-D", "-U", "-I", "-std=", "-Wall", "-Wextra", "-Wno-")):
             yield word
 
 
 def _sources_of(compiled: str) -> list[str]:
-    """The file itself, or those that it gathers if it is one of CMake's unity files."""
+    """The file itself, or those that it gathers if the build made it from several."""
     if Path(compiled).parent.name != "Unity":
         return [compiled]
     return re.findall(r'^#include "(.+)"$', Path(compiled).read_text(), re.MULTILINE)
@@ -62,7 +64,8 @@ def units_in(database: Iterable[Mapping[str, str]], files: Collection[Path]) -> 
         wanted = [source for source in sources if source in files]
         target = re.search(r" -o \S*CMakeFiles/([^/]+)\.dir/", entry["command"])
         if wanted and target:
-            words = [word.replace(here, "") for word in shlex.split(entry["command"])]
+            command = entry["command"].replace(here, "").replace(f"-I{Path.cwd()} ", "-I. ")
+            words = shlex.split(command)
             groups.setdefault((target[1], tuple(_portable_flags(words))), []).extend(wanted)
     return [Unit(name, flags, tuple(sorted(found))) for (name, flags), found in groups.items()]
 

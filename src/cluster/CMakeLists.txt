@@ -1,1 +1,1 @@
-varve_library(cluster varve_engine)
+varve_library(cluster JOINED varve_engine)

@@ -1,1 +1,1 @@
-varve_library(duplication varve_engine varve_wire)
+varve_library(duplication JOINED varve_engine varve_wire)

@@ -1,4 +1,4 @@
-varve_library(transfer varve_table varve_engine)
+varve_library(transfer JOINED varve_table varve_engine)
 
 pkg_check_modules(VARVE_SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 target_link_libraries(varve_transfer PRIVATE PkgConfig::VARVE_SQLITE)

@@ -17,7 +17,7 @@ target_include_directories(varve_thrift_structs PRIVATE ${PROJECT_SOURCE_DIR}/sr
 target_compile_options(varve_thrift_structs PRIVATE -Wno-deprecated-declarations)
 target_link_libraries(varve_thrift_structs PUBLIC PkgConfig::VARVE_THRIFT)
 
-varve_library(thrift varve_service)
+varve_library(thrift JOINED varve_service)
 target_link_libraries(varve_thrift PRIVATE varve_thrift_structs varve_wire)
 
 # Thrift puts a byte from the wire in an enum before it checks it, which GCC allows.
