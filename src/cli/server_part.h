@@ -17,6 +17,9 @@ class DeviceSync;
 class Duplications;
 class Sinks;
 }  // namespace varve::service
+namespace varve::sync {
+class Hub;
+}
 
 // To give `varve serve` more to run, add a file to parts/ with a ServerPart and its registration.
 namespace varve::cli {
@@ -27,6 +30,8 @@ struct Serving {
   Address listen;  // of gRPC, as it was asked for
   bool insecure = false;
   net::GrpcSecurity security;
+  std::string folder;     // empty if it has none
+  Cancellation draining;  // cancelled once it is about to stop
 
   // Parts fill these in as they open.
   net::Methods methods;
@@ -34,6 +39,7 @@ struct Serving {
   service::Sinks* sinks = nullptr;
   service::Duplications* duplications = nullptr;
   service::DeviceSync* devices = nullptr;
+  const sync::Hub* hub = nullptr;  // if it serves devices
 };
 
 // Destroying it stops it. That happens once no gRPC call is left, and before the engine closes.

@@ -9,7 +9,7 @@ import socket
 import subprocess
 
 from harness.cli import Cli
-from harness.server import BINARY, PATIENCE, eventually
+from harness.server import BINARY, PATIENCE, announced, eventually
 
 # Below the range that the kernel gives to outgoing connections, which could take a stopped
 # process's port.
@@ -63,6 +63,11 @@ class Process:
     def running(self):
         """Whether it has been started, and neither ended nor paused by the test."""
         return self.process is not None and not self.paused
+
+    @property
+    def http(self):
+        """Where it serves HTTP, as HOST:PORT. A server's changes with a restart."""
+        return announced("http on", self.log())
 
     def log(self):
         """What all its processes have written to standard error."""
@@ -225,11 +230,8 @@ class Cluster:
         return next(s for s in self.servers if s.running and self.status(s)["role"] == "standby")
 
     def _node(self, number):
-        http = self.ports.address()
-        args = ["journal", "--http", http]
-        node = Process(self.folder / f"node{number}", self.ports.address(), args, self.env)
-        node.http = http
-        return node
+        args = ["journal", "--http", self.ports.address()]
+        return Process(self.folder / f"node{number}", self.ports.address(), args, self.env)
 
 
 def journal_uri(addresses, name="varve"):

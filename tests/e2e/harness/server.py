@@ -22,6 +22,12 @@ def eventually(condition, what):
     return result
 
 
+def announced(what, log):
+    """The last address after `what`, such as "http on", in a log of either format; or None."""
+    found = re.findall(rf'(?:^|"message":"){what} (\S+?:\d+)[\s"]', log, re.MULTILINE)
+    return found[-1] if found else None
+
+
 def run_varve(*args):
     """Runs a command to its end, whatever its exit status."""
     command = [BINARY, *map(str, args)]
@@ -50,6 +56,11 @@ class Server:
     def log(self):
         """What the latest process has written to standard error."""
         return self._log.read_text(errors="replace")
+
+    @property
+    def http(self):
+        """Where it serves HTTP, as HOST:PORT. That changes with a restart."""
+        return announced("http on", self.log())
 
     def start(self, listen="127.0.0.1:0"):
         command = [BINARY, "serve", "--data", self.data, "--listen", listen, *self.flags]
@@ -83,5 +94,4 @@ class Server:
 
     def _announced_address(self):
         assert self.process.poll() is None, f"the server did not start:\n{self.log()}"
-        found = re.search(r"listening on (\S+:\d+)\s", self.log())
-        return found and found[1]
+        return announced("listening on", self.log())
