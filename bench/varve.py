@@ -19,11 +19,19 @@ _PATIENCE_SECONDS = 120
 _LATEST = 2**62
 
 
+class Edn(str):
+    """Text that is EDN already."""
+
+
+def _as_edn(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return "[" + " ".join(map(_as_edn, value)) + "]"
+    return value if isinstance(value, Edn) else json.dumps(value)
+
+
 def drive(driver: str, job: Mapping[str, object]) -> Any:
-    """Runs a program of drivers/. The job's values must be spelt alike in JSON and EDN."""
-    entries = " ".join(
-        f":{name.replace('_', '-')} {json.dumps(value)}" for name, value in job.items()
-    )
+    """Runs a program of drivers/. The job's values must be Edn, or spelt alike in JSON."""
+    entries = " ".join(f":{name.replace('_', '-')} {_as_edn(value)}" for name, value in job.items())
     return json.loads(output_of([ROOT / "build/bench" / driver, "{" + entries + "}"]))
 
 
@@ -35,7 +43,12 @@ class Folder:
         return output_of([BINARY, *arguments, "--data", self.path], input=stdin)
 
     def time_query(
-        self, database: str, query: str, args: Sequence[int], seconds: float, as_of: int = _LATEST
+        self,
+        database: str,
+        query: str,
+        args: Sequence[int | Edn],
+        seconds: float,
+        as_of: int = _LATEST,
     ) -> Timing:
         job = {"database": database, "query": query, "args": args, "seconds": float(seconds)}
         return Timing(**drive("time_query", {"folder": str(self.path), "as_of": as_of, **job}))
