@@ -23,16 +23,19 @@ class Edn(str):
     """Text that is EDN already."""
 
 
-def _as_edn(value: object) -> str:
+def to_edn(value: object) -> str:
+    """Keys become keywords. Other values must be Edn, or spelt alike in JSON."""
+    if isinstance(value, Mapping):
+        entries = (f":{key.replace('_', '-')} {to_edn(item)}" for key, item in value.items())
+        return "{" + " ".join(entries) + "}"
     if isinstance(value, list | tuple):
-        return "[" + " ".join(map(_as_edn, value)) + "]"
+        return "[" + " ".join(map(to_edn, value)) + "]"
     return value if isinstance(value, Edn) else json.dumps(value)
 
 
 def drive(driver: str, job: Mapping[str, object]) -> Any:
-    """Runs a program of drivers/. The job's values must be Edn, or spelt alike in JSON."""
-    entries = " ".join(f":{name.replace('_', '-')} {_as_edn(value)}" for name, value in job.items())
-    return json.loads(output_of([ROOT / "build/bench" / driver, "{" + entries + "}"]))
+    """Runs a program of drivers/."""
+    return json.loads(output_of([ROOT / "build/bench" / driver, to_edn(job)]))
 
 
 @dataclass(frozen=True)
