@@ -17,6 +17,13 @@ TYPES = {
     "salary": "long",
     "friend": "ref",
 }
+SCHEMA = "[{}]".format(
+    "".join(
+        f"{{:db/ident :person/{name} :db/valueType :db.type/{kind} :db/index true"
+        " :db/cardinality :db.cardinality/one}"
+        for name, kind in TYPES.items()
+    )
+)
 # Varve numbers entities from here, in order of appearance. People's ids count from 1.
 FIRST_ENTITY = (2 << 42) + 1000
 
@@ -80,11 +87,7 @@ def _as_edn(person: Person, is_new: bool) -> str:
 
 def load(folder: Folder, history: list[list[Person]]) -> None:
     """Makes the database `people`, with a transaction for each version, and indexes it."""
-    schema = "".join(
-        f"{{:db/ident :person/{name} :db/valueType :db.type/{kind} :db/index true}}"
-        for name, kind in TYPES.items()
-    )
-    folder.command("db", "create", "people", "--schema", "-", stdin=f"[{schema}]")
+    folder.command("db", "create", "people", "--schema", "-", stdin=SCHEMA)
     for number, people in enumerate(history):
         forms = "".join(_as_edn(person, is_new=number == 0) for person in people)
         folder.command("transact", "people", "-", stdin=f"[{forms}]")
