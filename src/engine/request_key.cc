@@ -8,13 +8,15 @@
 #include "log/feed.h"
 #include "log/gap.h"
 #include "model/convert.h"
+#include "model/row_codec.h"
 #include "storage/salvage.h"
 
 namespace varve::engine {
 namespace {
 
-std::uint64_t fingerprint(const edn::Form& forms) {
-  return hash_value({ValueType::kBytes, edn::encode(forms)});
+std::uint64_t fingerprint(const Write& write) {
+  return hash_value(
+      {ValueType::kBytes, write.rows ? encode_rows(*write.rows) : edn::encode(write.forms)});
 }
 
 }  // namespace
@@ -33,7 +35,7 @@ Result<std::optional<Receipt>> find_repeat(const storage::Database& database, co
   const T t = sequence_of(*transaction);
   VARVE_ASSIGN(const auto reply, database.db.value(*transaction, builtin::kRequestReply));
   ByteReader in(reply ? reply->view().text() : "");
-  if (in.big_endian<std::uint64_t>() != fingerprint(write.forms)) {
+  if (in.big_endian<std::uint64_t>() != fingerprint(write)) {
     return fail(Code::kConflict,
                 fmt::format("the key {} was used by transaction {}, which had other forms",
                             excerpt(key), t),
@@ -60,7 +62,7 @@ Result<std::optional<Receipt>> find_repeat(const storage::Database& database, co
 
 void remember_key(const Write& write, tx::Prepared& prepared) {
   std::string reply;
-  put_big_endian(reply, fingerprint(write.forms));
+  put_big_endian(reply, fingerprint(write));
   put_varint(reply, prepared.tempids.size());
   for (const auto& [name, e] : prepared.tempids) {
     put_sized(reply, name);

@@ -10,7 +10,8 @@
 // long as the database.
 namespace varve::engine {
 
-// The receipt of the write that had this one's key; nothing if none had. Other forms are refused.
+// The receipt of the write that had this one's key; nothing if none had. Other forms or rows are
+// refused.
 Result<std::optional<Receipt>> find_repeat(const storage::Database& database, const Write& write,
                                            const Limits& limits);
 

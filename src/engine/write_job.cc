@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "engine/request_key.h"
-#include "tx/rows.h"
+#include "engine/row_edits.h"
 
 namespace varve::engine {
 namespace {
@@ -14,8 +14,11 @@ Result<std::optional<tx::Prepared>> prepare(const Db& db, const Write& write,
                                             const Options& options) {
   const Millis now = options.clock->now();
   if (write.compute) return write.compute(db, now);
-  if (write.rows) return tx::prepare_rows(db, *write.rows, now, options.limits);
-  return tx::prepare(db, write.forms, now, options.limits);
+  if (!write.rows) return tx::prepare(db, write.forms, now, options.limits);
+  auto prepared = prepare_row_edits(db, *write.rows, now, options.limits);
+  if (!prepared || prepared->has_value() || write.key.empty()) return prepared;
+  // Were the key not kept, a repeat would undo what others have written since.
+  return tx::prepare(db, tx::Operations(), now, options.limits);
 }
 
 Receipt receipt_for(tx::Prepared prepared) {
@@ -63,7 +66,7 @@ Result<Receipt> WriteJob::stage(const Write& write, Ledger& ledger) const {
   VARVE_ASSIGN(const Catalog::Entry* entry, ledger.catalog().find(write.database));
   const storage::Database& database = *ledger.find(entry->id);
   if (database.unopened) return std::unexpected(database.unopened->damage);
-  const bool keyed = !write.key.empty() && !write.rows && !write.compute;
+  const bool keyed = !write.key.empty() && !write.compute;
   if (keyed) {
     VARVE_ASSIGN(std::optional<Receipt> repeat, find_repeat(database, write, options.limits));
     if (repeat) return *std::move(repeat);

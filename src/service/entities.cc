@@ -15,23 +15,6 @@ namespace {
 
 using edn::Form;
 
-// The entity that `form` names now or, for a lookup ref, that last had the value.
-Result<EntityId> find_former_entity(const Db& db, const Form& form) {
-  auto present = find_entity(db, form);
-  if (present || present.error().code != Code::kNotFound || !is_lookup_ref(form)) return present;
-  VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(db.schema(), form.items()[0]));
-  VARVE_ASSIGN(const auto value, resolve_value(db, *attribute, form.items()[1]));
-  if (!value) return present;
-  T latest = 0;
-  const auto holders = index::Range::holders(attribute->id, *value);
-  VARVE_TRY(db.history().scan(holders).for_each([&](const Datom& datom) {
-    if (datom.t < latest) return;
-    latest = datom.t;
-    present = datom.e;
-  }));
-  return present;
-}
-
 Result<Datoms> every_change(const Db& db, EntityId entity, const Limits& limits) {
   Datoms changes;
   index::Cursor cursor = db.history().scan(index::Range::entity(entity));
@@ -48,7 +31,40 @@ Result<Datoms> every_change(const Db& db, EntityId entity, const Limits& limits)
   }
 }
 
-// A revision with only what its transaction determines.
+bool replaces(const Schema& schema, const Datom& first, const Datom& second) {
+  const Attribute* attribute = schema.attribute(first.a);
+  return !first.added && second.added && first.t == second.t && first.a == second.a &&
+         attribute != nullptr && !attribute->many;
+}
+
+}  // namespace
+
+Result<EntityId> find_entity(const Db& db, const Form& form) {
+  VARVE_ASSIGN(const std::optional<EntityId> entity, resolve_entity(db, form));
+  if (entity) return *entity;
+  return fail(Code::kNotFound, "no entity is named by " + edn::excerpt(form), edn::place_of(form));
+}
+
+std::string attribute_name(const Schema& schema, AttrId a) {
+  return std::string(schema.ident(entity_of(a)));
+}
+
+Result<EntityId> find_former_entity(const Db& db, const Form& form) {
+  auto present = find_entity(db, form);
+  if (present || present.error().code != Code::kNotFound || !is_lookup_ref(form)) return present;
+  VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(db.schema(), form.items()[0]));
+  VARVE_ASSIGN(const auto value, resolve_value(db, *attribute, form.items()[1]));
+  if (!value) return present;
+  T latest = 0;
+  const auto holders = index::Range::holders(attribute->id, *value);
+  VARVE_TRY(db.history().scan(holders).for_each([&](const Datom& datom) {
+    if (datom.t < latest) return;
+    latest = datom.t;
+    present = datom.e;
+  }));
+  return present;
+}
+
 Result<Revision> describe_transaction(const Db& db, T t) {
   Revision revision{.t = t};
   std::map<AttrId, std::vector<Form>> stated;
@@ -71,33 +87,9 @@ Result<Revision> describe_transaction(const Db& db, T t) {
   return revision;
 }
 
-bool replaces(const Schema& schema, const Datom& first, const Datom& second) {
-  const Attribute* attribute = schema.attribute(first.a);
-  return !first.added && second.added && first.t == second.t && first.a == second.a &&
-         attribute != nullptr && !attribute->many;
-}
-
-}  // namespace
-
-Result<EntityId> find_entity(const Db& db, const Form& form) {
-  VARVE_ASSIGN(const std::optional<EntityId> entity, resolve_entity(db, form));
-  if (entity) return *entity;
-  return fail(Code::kNotFound, "no entity is named by " + edn::excerpt(form), edn::place_of(form));
-}
-
-std::string attribute_name(const Schema& schema, AttrId a) {
-  return std::string(schema.ident(entity_of(a)));
-}
-
-Status entity_history(const engine::Engine& engine, const std::string& name, const Source& entity,
-                      const Service::Visitor<Revision>& visit) {
-  const Limits& limits = engine.options().limits;
-  SourceReader reader(limits);
-  VARVE_ASSIGN(const engine::SnapshotPtr snapshot, engine.snapshot(name));
-  const Db& db = snapshot->db;
-  VARVE_ASSIGN(const Form form, reader.read(entity));
-  VARVE_ASSIGN(const EntityId id, reader.located(find_former_entity(db, form)));
-  VARVE_ASSIGN(const Datoms changes, every_change(db, id, limits));
+Status visit_revisions(const Db& db, EntityId entity, const Limits& limits,
+                       const Service::Visitor<Revision>& visit) {
+  VARVE_ASSIGN(const Datoms changes, every_change(db, entity, limits));
 
   std::vector<std::size_t> order(changes.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
@@ -120,6 +112,17 @@ Status entity_history(const engine::Engine& engine, const std::string& name, con
     VARVE_TRY(visit(revision));
   }
   return {};
+}
+
+Status entity_history(const engine::Engine& engine, const std::string& name, const Source& entity,
+                      const Service::Visitor<Revision>& visit) {
+  const Limits& limits = engine.options().limits;
+  SourceReader reader(limits);
+  VARVE_ASSIGN(const engine::SnapshotPtr snapshot, engine.snapshot(name));
+  const Db& db = snapshot->db;
+  VARVE_ASSIGN(const Form form, reader.read(entity));
+  VARVE_ASSIGN(const EntityId id, reader.located(find_former_entity(db, form)));
+  return visit_revisions(db, id, limits, visit);
 }
 
 }  // namespace varve::service

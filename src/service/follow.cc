@@ -1,5 +1,7 @@
 #include "service/follow.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -166,6 +168,46 @@ Result<T> wait_for_basis(engine::Engine& engine, const std::string& name, T t,
   while (true) {
     VARVE_ASSIGN(const engine::SnapshotPtr snapshot, follower.next(stop));
     if (snapshot->db.basis() >= t) return snapshot->db.basis();
+  }
+}
+
+Result<engine::SnapshotPtr> wait_for_snapshot(engine::Engine& engine, const std::string& name, T t,
+                                              Millis patience, const Cancellation& stop) {
+  const Clock& clock = *engine.options().clock;
+  const Millis deadline = clock.elapsed() + patience;
+  Follower follower(engine, name);
+  while (true) {
+    VARVE_ASSIGN(engine::SnapshotPtr snapshot, follower.next(stop));
+    if (snapshot->db.basis() >= t) return snapshot;
+    if (clock.elapsed() < deadline) continue;
+    return fail(Code::kTimeout,
+                fmt::format("database {} is at t {}, and did not reach {} within {} ms", name,
+                            snapshot->db.basis(), t, patience),
+                {}, "check that the t is this database's, or wait longer");
+  }
+}
+
+Status follow_log(engine::Engine& engine, const std::string& name, Position after,
+                  const LogFollower& follower, const Cancellation& stop) {
+  Follower snapshots(engine, name);
+  while (true) {
+    VARVE_ASSIGN(const engine::SnapshotPtr snapshot, snapshots.next(stop));
+    const Db& db = snapshot->db;
+    VARVE_ASSIGN(const bool passed, db.has_passed(after));
+    if (!passed) {
+      return fail(Code::kConflict,
+                  fmt::format("the history of {} does not have that transaction {}: the database "
+                              "was restored, or is another",
+                              name, after.t),
+                  {}, "read it afresh, and follow from there");
+    }
+    if (after.t < db.basis()) {
+      const auto report = [&](const Transaction& next) { return follower.report(db, next); };
+      VARVE_TRY(read_log(*snapshot, after.t + 1, db.basis() + 1, report, stop));
+      VARVE_ASSIGN(after, db.position(db.basis()));
+    }
+    VARVE_ASSIGN(const bool goes_on, follower.idle(after));
+    if (!goes_on) return {};
   }
 }
 

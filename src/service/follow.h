@@ -25,6 +25,22 @@ Status read_log(engine::Engine& engine, const std::string& name, T from, bool fo
 Result<T> wait_for_basis(engine::Engine& engine, const std::string& name, T t,
                          const Cancellation& stop);
 
+// A snapshot whose basis is at least `t`; Code::kTimeout if there is none within `patience`.
+Result<engine::SnapshotPtr> wait_for_snapshot(engine::Engine& engine, const std::string& name, T t,
+                                              Millis patience, const Cancellation& stop);
+
+// An error from either function ends the following.
+struct LogFollower {
+  std::function<Status(const Db& db, const Transaction&)> report;
+  // Called when all through `reached` are reported, and some ten times a second while no more come.
+  // It says whether to go on.
+  std::function<Result<bool>(Position reached)> idle;
+};
+
+// Reports the transactions after a position. Code::kConflict if the history has not passed it.
+Status follow_log(engine::Engine& engine, const std::string& name, Position after,
+                  const LogFollower& follower, const Cancellation& stop);
+
 inline constexpr Millis kHeartbeatInterval = 10'000;
 
 // An error from any function ends the subscription.

@@ -23,9 +23,10 @@ Status read_rows(const engine::Engine& engine, const RowScan& scan,
   return table::read_rows(view, {scan.columns, scan.any_order}, pass_on, stop);
 }
 
-Result<Commit> write_rows(engine::Engine& engine, const std::string& database, RowBatch rows) {
+Result<Commit> write_rows(engine::Engine& engine, const std::string& database, RowBatch rows,
+                          std::string author) {
   std::vector<engine::Write> writes;
-  writes.push_back({.database = database, .rows = std::move(rows)});
+  writes.push_back({.database = database, .rows = std::move(rows), .author = std::move(author)});
   return to_outcome(std::move(engine.transact(std::move(writes)).front()));
 }
 

@@ -15,6 +15,8 @@ std::size_t bytes_of(const std::vector<Write>& writes) {
   for (const Write& write : writes) {
     bytes += write.database.size() + write.forms.bytes.size() + write.forms.origin.size() +
              write.key.size();
+    if (!write.rows) continue;
+    for (const RowBatch::Field& field : write.rows->fields) bytes += field.cells.memory();
   }
   return bytes;
 }

@@ -7,7 +7,12 @@
 namespace varve::service {
 namespace {
 
-Result<edn::Form> read_forms(const Source& source, const Limits& limits, SourceReader& reader) {
+Result<edn::Form> read_forms(const Write& write, const Limits& limits, SourceReader& reader) {
+  const Source& source = write.forms;
+  if (write.rows) {
+    if (source.bytes.empty()) return edn::Form();
+    return fail(Code::kInvalid, "a write has both forms and rows", {}, "send them apart");
+  }
   if (source.bytes.size() <= limits.max_transaction_bytes) return reader.read(source);
   return fail(Code::kLimit,
               fmt::format("the transaction takes {} bytes, and the limit is {}",
@@ -27,8 +32,7 @@ class Batch {
     for (const Write& write : writes) {
       const bool cancelled = write.needs_previous && after_refusal;
       Entry& entry = entries_.emplace_back(SourceReader(limits));
-      auto forms =
-          cancelled ? previous_was_refused() : read_forms(write.forms, limits, entry.reader);
+      auto forms = cancelled ? previous_was_refused() : read_forms(write, limits, entry.reader);
       after_refusal = !forms;
       if (!forms) {
         entry.refusal = std::move(forms).error();
@@ -39,6 +43,7 @@ class Batch {
                         .expected_basis = write.expected_basis,
                         .key = write.key,
                         .needs_previous = write.needs_previous,
+                        .rows = write.rows ? std::optional(*write.rows) : std::nullopt,
                         .author = write.author});
     }
     return parsed;

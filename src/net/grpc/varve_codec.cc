@@ -4,6 +4,7 @@
 
 #include "edn/composite.h"
 #include "edn/text.h"
+#include "model/row_codec.h"
 #include "net/grpc/errors.h"
 
 namespace varve::net {
@@ -70,12 +71,22 @@ void to_wire(service::Write write, v1::Write& out) {
   if (write.expected_basis) out.set_expected_basis(*write.expected_basis);
   out.set_key(std::move(write.key));
   out.set_needs_previous(write.needs_previous);
+  if (write.rows) out.mutable_rows()->set_encoded(encode_rows(*write.rows));
 }
 
 service::Write from_wire(const v1::Write& write) {
   return {write.database(), from_wire(write.forms()),
           write.has_expected_basis() ? std::optional<T>(write.expected_basis()) : std::nullopt,
           write.key(), write.needs_previous()};
+}
+
+Result<service::Write> write_from_wire(const v1::Write& write) {
+  service::Write read = from_wire(write);
+  if (write.has_rows()) {
+    VARVE_ASSIGN(RowBatch rows, decode_rows(write.rows().encoded()));
+    read.rows = std::make_shared<const RowBatch>(std::move(rows));
+  }
+  return read;
 }
 
 void to_wire(const Result<service::Commit>& outcome, v1::Outcome& out) {

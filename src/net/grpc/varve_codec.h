@@ -25,6 +25,7 @@ service::View from_wire(const v1::View& view);
 
 void to_wire(service::Write write, v1::Write& out);
 service::Write from_wire(const v1::Write& write);
+Result<service::Write> write_from_wire(const v1::Write& write);
 
 void to_wire(const Result<service::Commit>& outcome, v1::Outcome& out);
 Result<service::Commit> from_wire(const v1::Outcome& outcome);
