@@ -1,0 +1,160 @@
+#include "service/typed_query.h"
+
+#include <algorithm>
+
+#include "edn/composite.h"
+#include "edn/text.h"
+#include "query/syntax/forms.h"
+#include "service/json/coercion.h"
+#include "service/query_types.h"
+#include "service/sources.h"
+
+namespace varve::service {
+namespace {
+
+using edn::Form;
+using edn::Kind;
+
+// The inputs of :in that arguments go to.
+std::vector<const Form*> argument_bindings(const QueryOutline& outline, std::size_t databases) {
+  std::vector<const Form*> bindings;
+  for (const Form& input : outline.in) {
+    if (query::is_source(input) && databases > 0) {
+      --databases;
+    } else {
+      bindings.push_back(&input);
+    }
+  }
+  return bindings;
+}
+
+bool is_pulled_by(const Form& binding, query::Forms find) {
+  return std::ranges::any_of(find, [&](const Form& element) {
+    if (!query::is_application(element)) return is_pulled_by(binding, element.items());
+    return element.items().front().is_symbol("pull") && element.items().back() == binding;
+  });
+}
+
+class ArgumentCoercion {
+ public:
+  ArgumentCoercion(const QueryOutline& outline, const Form& rules, std::span<const Db> dbs,
+                   std::size_t max_nesting)
+      : matched_(outline, rules, dbs, QueryTypes::Evidence::kPatterns),
+        compared_(outline, rules, dbs, QueryTypes::Evidence::kComparisons),
+        general_(dbs.front().schema(), max_nesting),
+        max_nesting_(max_nesting) {}
+
+  [[nodiscard]] const Coercion& general() const { return general_; }
+
+  // An argument of another shape than its binding is passed on, for the query to refuse.
+  [[nodiscard]] Result<Form> bound(const Form& binding, const Form& json) const {
+    if (query::is_variable(binding)) return typed(binding, json);
+    const query::Forms parts = binding.items();
+    if (parts.empty() || !json.is_sequence()) return general_.untyped(json);
+    const bool repeats = parts.back().is_symbol("...") || parts.front().is_sequence();
+    std::vector<Form> items;
+    items.reserve(json.items().size());
+    for (const Form& item : json.items()) {
+      const std::size_t place = repeats ? 0 : items.size();
+      VARVE_ASSIGN(Form form,
+                   place < parts.size() ? bound(parts[place], item) : general_.untyped(item));
+      items.push_back(std::move(form));
+    }
+    return Form::vector(std::move(items));
+  }
+
+ private:
+  [[nodiscard]] Result<Form> typed(const Form& variable, const Form& json) const {
+    std::optional<QueryTypes::Type> type = matched_.of(variable);
+    if (!type) type = compared_.of(variable);
+    if (!type) return general_.untyped(json);
+    const ValueType wanted = type->attribute->type;
+    Result<Form> form = Coercion(*type->schema, max_nesting_).value(*type->attribute, json);
+    if (form) return form;
+    // A long may be compared with 2.5.
+    const bool counts = wanted == ValueType::kLong || wanted == ValueType::kBigint;
+    if (counts && json.is(Kind::kSymbol)) return general_.untyped(json);
+    // As `contains?` takes them.
+    if (json.is_sequence() && wanted != ValueType::kTuple) {
+      Result<Form> each = bound(Form::vector({variable, Form::symbol("...")}), json);
+      if (each || wanted != ValueType::kRef) return each;
+    }
+    return form;
+  }
+
+  QueryTypes matched_;
+  QueryTypes compared_;
+  Coercion general_;
+  std::size_t max_nesting_;
+};
+
+}  // namespace
+
+Source source_of(const Form& form, std::string origin) {
+  return {.bytes = edn::encode(form), .composite = true, .origin = std::move(origin)};
+}
+
+Result<TypedQuery> TypedQuery::read(Source query, std::span<const Form> args, Notation notation,
+                                    std::span<const Db> dbs, const Limits& limits) {
+  TypedQuery typed;
+  typed.dbs_ = dbs;
+  SourceReader reader(limits);
+  VARVE_ASSIGN(typed.form_, reader.read(query));
+  typed.query_.query = std::move(query);
+  const QueryOutline outline(typed.form_);
+  std::vector<const Form*> bindings = argument_bindings(outline, dbs.size());
+  const Form spare;
+  bindings.resize(args.size(), &spare);
+
+  // Rules tell the other arguments' types, so texts go first.
+  const bool is_json = notation == Notation::kJson;
+  std::vector<Source>& sources = typed.query_.args;
+  std::vector<std::size_t> values;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const bool is_tagged_text =
+        is_json && states_its_type(args[i]) && args[i].items()[0].is_keyword("#edn");
+    const Form& arg = is_tagged_text ? args[i].items()[1] : args[i];
+    const bool is_code = query::is_name(*bindings[i]) || is_pulled_by(*bindings[i], outline.find);
+    std::string origin = "argument " + std::to_string(i + 1);
+    if (arg.is(Kind::kString) && (is_code || is_tagged_text)) {
+      sources.push_back({.bytes = arg.text(), .origin = std::move(origin)});
+    } else if (is_json) {
+      sources.push_back({.origin = std::move(origin)});
+      values.push_back(i);
+      continue;
+    } else {
+      sources.push_back(source_of(arg, std::move(origin)));
+    }
+    if (bindings[i]->is_symbol("%")) {
+      VARVE_ASSIGN(typed.rules_, reader.read(sources.back()));
+    }
+  }
+  if (values.empty()) return typed;
+
+  const ArgumentCoercion coercion(outline, typed.rules_, dbs, limits.max_nesting);
+  for (const std::size_t i : values) {
+    Result<Form> form;
+    if (bindings[i]->is_symbol("%")) {
+      form = fail(Code::kInvalid, "rules are not JSON", {}, "give them as a string of EDN");
+    } else if (is_pulled_by(*bindings[i], outline.find)) {
+      form = coercion.general().pull_pattern(args[i]);
+    } else {
+      form = coercion.bound(*bindings[i], args[i]);
+    }
+    if (!form) form.error().place = sources[i].origin;
+    VARVE_TRY(form);
+    sources[i] = source_of(*form, sources[i].origin);
+  }
+  return typed;
+}
+
+std::vector<std::optional<ValueType>> TypedQuery::column_types(const query::Header& header) const {
+  const QueryTypes types(QueryOutline(form_), rules_, dbs_, QueryTypes::Evidence::kPatterns);
+  std::vector<std::optional<ValueType>> found;
+  for (const std::string& column : header.columns) {
+    found.push_back(types.of_column(edn::read(column).value_or(Form())));
+  }
+  return found;
+}
+
+}  // namespace varve::service
