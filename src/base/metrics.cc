@@ -163,6 +163,14 @@ void Scrape::gauge(std::string_view name, std::string_view help, double value, L
   families_->add(name, help, prometheus::MetricType::Gauge, labels).gauge.value = value;
 }
 
+void Scrape::disk_of(const std::string& folder) {
+  std::error_code error;
+  const std::filesystem::space_info space = std::filesystem::space(folder, error);
+  if (error) return;
+  gauge("varve_disk_size_bytes", "The disk that holds --data", space.capacity);
+  gauge("varve_disk_free_bytes", "Its free space", space.available);
+}
+
 std::string Scrape::text() const { return prometheus::TextSerializer().Serialize(families_->all); }
 
 }  // namespace varve::metrics

@@ -89,6 +89,8 @@ class Scrape {
 
   void counter(std::string_view name, std::string_view help, double value, Labels labels = {});
   void gauge(std::string_view name, std::string_view help, double value, Labels labels = {});
+  // Adds the size and free space of the disk that holds `folder`, if there is one.
+  void disk_of(const std::string& folder);
   [[nodiscard]] std::string text() const;
 
  private:

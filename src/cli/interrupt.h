@@ -7,11 +7,11 @@
 
 namespace varve::cli {
 
-// While one exists, SIGINT and SIGTERM cancel instead of ending the process. The same signal a
-// second time still ends it. Threads: only one may exist at a time.
+// While one exists, SIGINT and SIGTERM cancel instead of ending the process. After `caught` of the
+// same signal, the next still ends it. Threads: only one may exist at a time.
 class Interrupt {
  public:
-  Interrupt();
+  explicit Interrupt(int caught = 1);
   Interrupt(const Interrupt&) = delete;
   Interrupt& operator=(const Interrupt&) = delete;
   ~Interrupt();
@@ -21,6 +21,8 @@ class Interrupt {
   [[nodiscard]] Status check() const;
   // Returns once a signal has come.
   void wait() const;
+  // Whether more than one has.
+  [[nodiscard]] bool is_repeated() const;
   // Whether a SIGTERM has come, to this object or an earlier one.
   static bool terminated();
 

@@ -56,7 +56,8 @@ class ServerPart {
   virtual Status open(Serving& serving) = 0;
   // Every part is open, and other servers now reach this one at `endpoint`.
   virtual Status start(const std::string& /*endpoint*/) { return {}; }
-  // Takes no more requests, and ends those in hand. Every part stops before any is destroyed.
+  // Takes no more requests, and ends those in hand. Every part stops, the last first and
+  // perhaps without having opened or started, before any is destroyed.
   virtual void stop() {}
 };
 

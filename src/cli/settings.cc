@@ -20,6 +20,7 @@ namespace {
 // One message must hold a transaction, and one stack the deepest form.
 constexpr std::size_t kLargestTransaction = kGiB;
 constexpr std::size_t kDeepestNesting = 1024;
+constexpr std::size_t kMostQueryThreads = 1024;
 
 template <typename Number, typename Parse>
 Setter positive(Number& target, Parse parse, Number most = std::numeric_limits<Number>::max()) {
@@ -97,13 +98,23 @@ Parameters engine_parameters(engine::Options& options) {
        positive(limits.max_query_time, parse_duration)},
       {"--max-query-memory", "SIZE", "Most memory for one query (1GiB)",
        positive(limits.max_query_memory, parse_size)},
+      {"--max-query-threads", "N", "Most threads for one query (as many as there are cores)",
+       positive(limits.max_query_threads, parse_count, kMostQueryThreads)},
   };
 }
 
-Status apply_config(const std::string& path, const Parameters& parameters) {
-  VARVE_ASSIGN(const std::string text, read_text(path));
-  return in_file(apply_settings(text, parameters, std::filesystem::path(path).parent_path()),
-                 file_label(path));
+Parameters with_config(Parameters settings) {
+  const auto apply = [settings](std::string_view name) -> Status {
+    const std::string path(name);
+    VARVE_ASSIGN(const std::string text, read_text(path));
+    return in_file(apply_settings(text, settings, std::filesystem::path(path).parent_path()),
+                   file_label(path));
+  };
+  // First, so that the other options override the file.
+  settings.insert(
+      settings.begin(),
+      {"--config", "FILE", "TOML, whose keys are these options' names; options win", apply});
+  return settings;
 }
 
 }  // namespace varve::cli

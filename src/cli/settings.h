@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "cli/command.h"
 #include "engine/options.h"
 
@@ -10,8 +8,8 @@ namespace varve::cli {
 // --cache, --memtable, --checkpoint, --gc-retention and the limits.
 Parameters engine_parameters(engine::Options& options);
 
-// Reads a TOML file whose keys are the options' names without their dashes, and sets them. A
-// relative path is taken from where the file is.
-Status apply_config(const std::string& path, const Parameters& parameters);
+// The same, and --config: a TOML file whose keys are their names without the dashes. Options
+// override it, and a relative path is taken from where the file is.
+Parameters with_config(Parameters settings);
 
 }  // namespace varve::cli

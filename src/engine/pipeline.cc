@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/logging.h"
+#include "base/metrics.h"
 
 namespace varve::engine {
 namespace {
@@ -10,6 +11,38 @@ namespace {
 constexpr std::size_t kBatchBytes = 8 * kMiB;
 // Fewer writes than this are staged sooner than a second thread is woken for them.
 constexpr std::size_t kWorthAThread = 48;
+
+// Made on first use, so that a process which never writes shows none of them.
+struct PipelineMeters {
+  template <typename Series>
+  static Series only(std::string_view name, std::string_view help) {
+    return metrics::Family<Series>(name, help).with();
+  }
+
+  void note_stall(bool now) {
+    if (is_stalled.load(std::memory_order_relaxed) == now) return;
+    is_stalled = now;
+    stalled.set(now);
+    if (now) stalls.add();
+  }
+
+  const metrics::Histogram sync_seconds = only<metrics::Histogram>(
+      "varve_journal_sync_duration_seconds", "How long a batch of commits took to become durable");
+  const metrics::Counter failures =
+      only<metrics::Counter>("varve_journal_failures_total", "Batches that the journal refused");
+  const metrics::Gauge journal_bytes =
+      only<metrics::Gauge>("varve_journal_bytes", "Journal that a checkpoint has yet to purge");
+  const metrics::Gauge stalled = only<metrics::Gauge>(
+      "varve_writes_stalled", "Whether writes are waiting for indexing, merging or a checkpoint");
+  const metrics::Counter stalls =
+      only<metrics::Counter>("varve_write_stalls_total", "How often they began to");
+  std::atomic<bool> is_stalled = false;
+};
+
+PipelineMeters& pipeline_meters() {
+  static PipelineMeters meters;
+  return meters;
+}
 
 class ControlJob final : public Job {
  public:
@@ -142,7 +175,9 @@ bool Pipeline::enqueue(const std::shared_ptr<Job>& job, Lock& lock) {
 std::shared_ptr<Job> Pipeline::next_job() {
   auto& queue = controls_.empty() ? writes_ : controls_;
   if (queue.empty() || rolling_back_ || ledger_.batch_bytes() >= kBatchBytes) return nullptr;
-  if (!writes_ended_ && !broken_ && !queue.front()->is_ready(ledger_)) return nullptr;
+  const bool waits = !writes_ended_ && !broken_ && !queue.front()->is_ready(ledger_);
+  if (queue.front()->writes_ > 0) pipeline_meters().note_stall(waits);
+  if (waits) return nullptr;
   std::shared_ptr<Job> job = std::move(queue.front());
   queue.pop_front();
   counters_.queued_writes -= job->writes_;
@@ -197,7 +232,12 @@ bool Pipeline::flush(Lock& lock) {
   lock.unlock();
 
   // Even without records: a refusal by a writer that has been replaced may be wrong.
-  if (outcome) outcome = journal_.append(batch.records);
+  if (outcome) {
+    const metrics::Stopwatch watch;
+    outcome = journal_.append(batch.records);
+    if (has_records) pipeline_meters().sync_seconds.observe(watch.seconds());
+    if (!outcome) pipeline_meters().failures.add();
+  }
   Jobs later;
   if (outcome) {
     published_.publish(std::move(batch.changes));
@@ -240,6 +280,7 @@ Pipeline::Jobs Pipeline::roll_back(const Error& error, Lock& lock) {
 void Pipeline::release_journal(const Status& outcome) {
   const journal::Extent extent = journal_.extent();
   journal_bytes_ = extent.bytes;
+  pipeline_meters().journal_bytes.set(extent.bytes);
   journal_segments_ = extent.segments;
   counters_.epoch = journal_.epoch();
   if (!outcome) counters_.trouble = outcome.error();

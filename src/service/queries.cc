@@ -1,5 +1,10 @@
 #include "service/queries.h"
 
+#include <atomic>
+
+#include "base/logging.h"
+#include "base/metrics.h"
+#include "edn/syntax.h"
 #include "edn/text.h"
 #include "service/entities.h"
 #include "service/sources.h"
@@ -7,6 +12,51 @@
 
 namespace varve::service {
 namespace {
+
+constexpr std::size_t kLoggedQueryBytes = 2 * kKiB;
+
+const metrics::Family<metrics::Counter> kQueryCounts("varve_queries_total",
+                                                     "Queries and pulls that were run",
+                                                     {"kind", "code"});
+const metrics::Family<metrics::Histogram> kQuerySeconds(
+    "varve_query_duration_seconds", "How long they took, with sending the answer", {"kind"});
+const metrics::Family<metrics::Counter> kSlowQueries("varve_slow_queries_total",
+                                                     "Those that took --slow-query or longer");
+std::atomic<std::uint64_t> query_count = 0;
+
+// Counts one query or pull, and logs it if it is slow.
+struct QueryMeter {
+  // Neither the inputs nor an error's message, which may quote them, are logged.
+  template <typename V>
+  void end(std::span<const View> sources, const edn::Form& text, const Result<V>& outcome) const {
+    const double seconds = watch.seconds();
+    const std::string_view code = outcome ? "ok" : code_name(outcome.error().code);
+    ++query_count;
+    kQueryCounts.with({kind, code}).add();
+    kQuerySeconds.with({kind}).observe(seconds);
+    if (threshold == 0 || seconds * 1000 < threshold) return;
+
+    kSlowQueries.with().add();
+    std::string databases;
+    for (const View& view : sources) databases += (databases.empty() ? "" : ",") + view.database;
+    std::string shown = edn::print(text);
+    if (shown.size() > kLoggedQueryBytes) {
+      shown.resize(edn::valid_utf8_prefix(std::string_view(shown).substr(0, kLoggedQueryBytes)));
+      shown += "...";
+    }
+    report(Severity::kWarning, "slow query",
+           {{"database", databases},
+            {"duration_ms", static_cast<Millis>(seconds * 1000)},
+            {"rows", rows},
+            {"code", code},
+            {kind, shown}});
+  }
+
+  std::string_view kind;
+  Millis threshold = 0;
+  std::uint64_t rows = 0;
+  metrics::Stopwatch watch;
+};
 
 struct ParsedQuery {
   std::vector<Db> sources;
@@ -38,9 +88,17 @@ Result<ParsedQuery> parse(const engine::Engine& engine, const Query& query, Argu
 Status run_query(const engine::Engine& engine, const Query& query, Arguments arguments,
                  const query::Sink& sink, const Cancellation& stop) {
   const query::Options options{engine.options().limits, query.fuel, &stop};
+  QueryMeter meter{"query", engine.options().slow_query};
   SourceReader reader(options.limits);
   VARVE_ASSIGN(const ParsedQuery parsed, parse(engine, query, arguments, reader));
-  return reader.located(query::run(parsed.query, {parsed.sources, parsed.args}, options, sink));
+  const auto count = [&](query::Rows rows) {
+    meter.rows += rows.size();
+    return sink.rows(std::move(rows));
+  };
+  Status outcome =
+      query::run(parsed.query, {parsed.sources, parsed.args}, options, {sink.begin, count});
+  meter.end(query.sources, parsed.query, outcome);
+  return reader.located(std::move(outcome));
 }
 
 Status run_query(const engine::Engine& engine, const Query& query, const Results& results,
@@ -72,12 +130,18 @@ Result<std::string> explain(const engine::Engine& engine, const Query& query) {
 Result<edn::Form> pull(const engine::Engine& engine, const View& view, const Source& pattern,
                        const Source& entity, const Cancellation& stop) {
   const query::Options options{engine.options().limits, 0, &stop};
+  QueryMeter meter{"pull", engine.options().slow_query};
   SourceReader reader(options.limits);
   VARVE_ASSIGN(const Db db, open_view(engine, view));
   VARVE_ASSIGN(const edn::Form pattern_form, reader.read(pattern));
   VARVE_ASSIGN(const edn::Form entity_form, reader.read(entity));
   VARVE_ASSIGN(const EntityId id, reader.located(find_entity(db, entity_form)));
-  return reader.located(query::pull(db, pattern_form, id, options));
+  Result<edn::Form> pulled = query::pull(db, pattern_form, id, options);
+  meter.rows = pulled && !pulled->is(edn::Kind::kNil) ? 1 : 0;
+  meter.end({&view, 1}, pattern_form, pulled);
+  return reader.located(std::move(pulled));
 }
+
+std::uint64_t queries_run() { return query_count; }
 
 }  // namespace varve::service

@@ -24,4 +24,7 @@ Result<std::string> explain(const engine::Engine& engine, const Query& query);
 Result<edn::Form> pull(const engine::Engine& engine, const View& view, const Source& pattern,
                        const Source& entity, const Cancellation& stop);
 
+// Queries and pulls that this process has run by these functions, which also log the slow ones.
+std::uint64_t queries_run();
+
 }  // namespace varve::service

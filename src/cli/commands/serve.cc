@@ -1,11 +1,11 @@
-#include <chrono>
-#include <thread>
+#include <ranges>
 
 #include "base/logging.h"
 #include "cli/cluster_options.h"
 #include "cli/command.h"
+#include "cli/drain.h"
 #include "cli/interrupt.h"
-#include "cli/output.h"
+#include "cli/log_options.h"
 #include "cli/server_part.h"
 #include "cli/settings.h"
 #include "cli/stores.h"
@@ -20,8 +20,7 @@
 namespace varve::cli {
 namespace {
 
-// After leaving, calls that were already on their way get a refusal, rather than a broken line.
-constexpr std::chrono::milliseconds kLinger{200};
+constexpr Millis kUsualSlowQuery = 1000;
 
 Result<Millis> parse_cluster_time(std::string_view text) {
   VARVE_ASSIGN(const Millis time, parse_duration(text));
@@ -31,15 +30,7 @@ Result<Millis> parse_cluster_time(std::string_view text) {
 
 class ServeCommand final : public Command {
  public:
-  Parameters parameters() override {
-    Parameters all = settings();
-    // First, so that the other options override the file.
-    all.insert(
-        all.begin(),
-        {"--config", "FILE", "TOML, whose keys are these options' names; options win",
-         [this](std::string_view path) { return apply_config(std::string(path), settings()); }});
-    return all;
-  }
+  Parameters parameters() override { return with_config(settings()); }
 
   [[nodiscard]] Status validate() const override {
     VARVE_TRY(validate_cluster());
@@ -51,12 +42,11 @@ class ServeCommand final : public Command {
   }
 
   Status run() override {
-    set_log_level(Severity::kInfo);
-    const Interrupt interrupt;
-    options_ = service::for_writing(std::move(options_));
-    VARVE_TRY(journal_ ? serve_cluster(*journal_, interrupt) : serve_folder(interrupt));
-    tell("stopped");
-    return {};
+    return log_.run([this]() -> Status {
+      const Interrupt interrupt(2);
+      options_ = service::for_writing(std::move(options_));
+      return journal_ ? serve_cluster(*journal_, interrupt) : serve_folder(interrupt);
+    });
   }
 
  private:
@@ -67,6 +57,12 @@ class ServeCommand final : public Command {
         {"--listen", "HOST:PORT", "Port 0 picks a free one (127.0.0.1:4334)",
          into(listen_, parse_address)},
         flag("--insecure", "Listen beyond loopback, with no authentication or TLS", insecure_)};
+    append(all, log_.parameters(), "Operation");
+    append(all,
+           {{"--slow-query", "DURATION", "Log queries that take this long; 0 logs none (1s)",
+             into(options_.slow_query, parse_duration)}},
+           "Operation");
+    append(all, drain_.parameters(), "Operation");
     for (const auto& part : parts_) append(all, part->parameters(), part->section());
     append(all, cluster_settings(), "In a cluster");
     append(all, engine_parameters(options_), "Settings");
@@ -115,8 +111,8 @@ class ServeCommand final : public Command {
   }
 
   Status serve_folder(const Interrupt& interrupt) {
-    VARVE_ASSIGN(const auto engine,
-                 engine::Engine::open(folder_.empty() ? "varve-data" : folder_, options_));
+    if (folder_.empty()) folder_ = "varve-data";
+    VARVE_ASSIGN(const auto engine, engine::Engine::open(folder_, options_));
     VARVE_TRY(serve({*engine}, interrupt));
     return engine->close();
   }
@@ -138,29 +134,34 @@ class ServeCommand final : public Command {
   }
 
   Status serve(const service::Host& host, const Interrupt& interrupt) {
-    Serving serving = {host, listen_, insecure_};
+    Serving serving = {host, listen_, insecure_, security_, folder_};
     const auto parts = std::move(parts_);  // they end after the listener, and before the engine
-    for (const auto& part : parts) VARVE_TRY(part->open(serving));
-    VARVE_ASSIGN(const auto server, net::serve_grpc(host, listen_.text(),
-                                                    std::move(serving.methods), serving.security));
-    const std::string endpoint = advertise_ ? advertise_->text() : server->address();
-    if (host.router != nullptr) host.router->start(endpoint);
-    for (const auto& part : parts) VARVE_TRY(part->start(endpoint));
-    tell("listening on " + server->address());
-    interrupt.wait();
-    if (host.router != nullptr) {
-      host.router->leave();
-      std::this_thread::sleep_for(kLinger);
-    }
-    for (const auto& part : parts) part->stop();
-    return {};
+    std::unique_ptr<net::GrpcServer> server;
+    Status outcome = [&]() -> Status {
+      for (const auto& part : parts) VARVE_TRY(part->open(serving));
+      drain_.cover(serving.routes);
+      VARVE_ASSIGN(server,
+                   net::serve_grpc(host, listen_.text(), std::move(serving.methods), security_));
+      const std::string endpoint = advertise_ ? advertise_->text() : server->address();
+      if (host.router != nullptr) host.router->start(endpoint);
+      for (const auto& part : parts) VARVE_TRY(part->start(endpoint));
+      announce("listening on " + server->address(), {{"address", server->address()}});
+      interrupt.wait();
+      net::Traffic calls(0);  // the server drains its own as it ends
+      return drain_.run(serving, calls, interrupt);
+    }();
+    for (const auto& part : std::views::reverse(parts)) part->stop();
+    return outcome;
   }
 
   std::string folder_;
   Address listen_;
   bool insecure_ = false;
+  net::GrpcSecurity security_;
+  LogOptions log_;
+  Drain drain_;
   std::vector<std::unique_ptr<ServerPart>> parts_ = make_server_parts();
-  engine::Options options_;
+  engine::Options options_{.slow_query = kUsualSlowQuery};
 
   std::optional<journal::Uri> journal_;
   std::string store_;

@@ -1,6 +1,10 @@
 #include "net/grpc/traffic.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/limits.h"
+#include "net/grpc/method.h"
 
 namespace varve::net {
 namespace {
@@ -8,6 +12,10 @@ namespace {
 constexpr std::size_t kMaxCalls = 131'072;
 // Requests up to this size are bounded by their number, so that large ones cannot crowd them out.
 constexpr std::size_t kUncountedBytes = 4 * kKiB;
+// These share Lane::kFeeds with subscriptions, but come to an end.
+constexpr std::array kFiniteFeeds{"/Backup",          "/Datoms",   "/History",   "/ListDevices",
+                                  "/PromoteDatabase", "/ReadRows", "/Restore",   "/Retire",
+                                  "/Status",          "/TxRange",  "/VerifySink"};
 
 }  // namespace
 
@@ -21,13 +29,15 @@ Traffic::Ticket::~Ticket() {
   --traffic_.tickets_;
   if (bytes_) {
     --traffic_.admitted_;
+    if (open_ended_) --traffic_.open_ended_;
     traffic_.free_bytes_ += *bytes_;
     traffic_.interrupts_.erase(this);
   }
   if (traffic_.stopping_) traffic_.left_.notify_all();
 }
 
-Status Traffic::Ticket::admit(std::size_t request_bytes, std::function<void()> interrupt) {
+Status Traffic::Ticket::admit(std::size_t request_bytes, std::function<void()> interrupt,
+                              bool open_ended) {
   const std::size_t bytes = request_bytes > kUncountedBytes ? request_bytes : 0;
   const std::scoped_lock lock(traffic_.mutex_);
   if (traffic_.stopping_) return shutting_down();
@@ -41,14 +51,29 @@ Status Traffic::Ticket::admit(std::size_t request_bytes, std::function<void()> i
   ++traffic_.admitted_;
   traffic_.free_bytes_ -= bytes;
   bytes_ = bytes;
-  if (interrupt) traffic_.interrupts_.emplace(this, std::move(interrupt));
+  open_ended_ = open_ended;
+  if (open_ended) ++traffic_.open_ended_;
+  if (interrupt) traffic_.interrupts_.emplace(this, Interrupter{std::move(interrupt), open_ended});
   return {};
+}
+
+void Traffic::drain() {
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  for (const auto& [ticket, call] : interrupts_) {
+    if (call.open_ended) call.interrupt();
+  }
+}
+
+bool Traffic::wait_until_drained(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  return left_.wait_for(lock, patience, [this] { return admitted_ == open_ended_; });
 }
 
 void Traffic::stop(std::chrono::milliseconds grace) {
   std::unique_lock lock(mutex_);
   stopping_ = true;
-  for (const auto& [ticket, interrupt] : interrupts_) interrupt();
+  for (const auto& [ticket, call] : interrupts_) call.interrupt();
   left_.wait_for(lock, grace, [this] { return admitted_ == 0; });
 }
 
@@ -60,6 +85,14 @@ bool Traffic::stopping() const {
 void Traffic::wait_until_empty() {
   std::unique_lock lock(mutex_);
   left_.wait(lock, [this] { return tickets_ == 0; });
+}
+
+bool is_open_ended(const Method& method) {
+  const auto* const threaded = std::get_if<Threaded>(&method.handler);
+  if (threaded == nullptr) return std::holds_alternative<Pipelined>(method.handler);
+  return threaded->lane == Lane::kFeeds &&
+         std::ranges::none_of(kFiniteFeeds,
+                              [&](const char* name) { return method.path.ends_with(name); });
 }
 
 std::unexpected<Error> shutting_down() {
