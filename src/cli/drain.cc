@@ -51,7 +51,7 @@ Parameters Drain::parameters() {
 
 void Drain::cover(net::HttpRoutes& routes) {
   for (net::HttpRoute& route : routes) {
-    if (net::is_monitoring_route(route)) continue;
+    if (!route.handle || net::is_monitoring_route(route)) continue;
     route.handle = [this, inner = route](const net::HttpCall& call) {
       return handle_counted(requests_, inner, call);
     };

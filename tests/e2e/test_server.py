@@ -162,6 +162,9 @@ def test_subscriptions_are_bounded_and_their_places_return(shop):
 
 
 def test_shutdown_ends_every_kind_of_call(server, shop):
+    server.flags += ["--drain-timeout", "100ms"]
+    server.restart()
+    grpc.channel_ready_future(shop.client.channel).result(PATIENCE)
     shop.transact(items(2000))
     watch = health_pb2_grpc.HealthStub(shop.client.channel).Watch(health_pb2.HealthCheckRequest())
     assert next(watch).status == Health.SERVING
