@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/secrets.h"
+
 namespace varve {
 namespace {
 
@@ -41,7 +43,9 @@ bool disturbs_a_log(utf8proc_int32_t point) {
 }
 
 // With JSON's escapes. Outside quotes, quotes and backslashes stay as they are.
-void append_for_log(std::string& line, std::string_view text, bool quoted) {
+void append_for_log(std::string& line, std::string_view given, bool quoted) {
+  const std::string masked = without_secrets(std::string(given));
+  const std::string_view text = masked;
   if (quoted) line += '"';
   std::size_t at = 0;
   while (at < std::min(text.size(), kMaxLoggedBytes)) {

@@ -1,6 +1,7 @@
 #include <ranges>
 
 #include "base/logging.h"
+#include "cli/access_options.h"
 #include "cli/cluster_options.h"
 #include "cli/command.h"
 #include "cli/drain.h"
@@ -9,6 +10,7 @@
 #include "cli/server_part.h"
 #include "cli/settings.h"
 #include "cli/stores.h"
+#include "cli/tls_options.h"
 #include "cli/values.h"
 #include "engine/engine.h"
 #include "net/grpc/forwarder.h"
@@ -34,17 +36,17 @@ class ServeCommand final : public Command {
 
   [[nodiscard]] Status validate() const override {
     VARVE_TRY(validate_cluster());
+    VARVE_TRY(tls_.validate());
     for (const auto& part : parts_) VARVE_TRY(part->validate(insecure_));
-    if (insecure_ || listen_.is_loopback()) return {};
-    return fail(Code::kInvalid,
-                "anyone who can reach " + listen_.text() + " could read and delete every database",
-                "--listen", "use a loopback address, or accept that with --insecure");
+    return {};
   }
 
   Status run() override {
     return log_.run([this]() -> Status {
       const Interrupt interrupt(2);
       options_ = service::for_writing(std::move(options_));
+      VARVE_ASSIGN(security_, tls_.load());
+      security_.within_cluster.token = access_.server_key();
       return journal_ ? serve_cluster(*journal_, interrupt) : serve_folder(interrupt);
     });
   }
@@ -56,7 +58,9 @@ class ServeCommand final : public Command {
          into(folder_)},
         {"--listen", "HOST:PORT", "Port 0 picks a free one (127.0.0.1:4334)",
          into(listen_, parse_address)},
-        flag("--insecure", "Listen beyond loopback, with no authentication or TLS", insecure_)};
+        flag("--insecure", "Listen beyond loopback, though no token is needed", insecure_)};
+    append(all, access_.parameters(), "Access");
+    append(all, tls_.parameters(), "TLS");
     append(all, log_.parameters(), "Operation");
     append(all,
            {{"--slow-query", "DURATION", "Log queries that take this long; 0 logs none (1s)",
@@ -113,7 +117,8 @@ class ServeCommand final : public Command {
   Status serve_folder(const Interrupt& interrupt) {
     if (folder_.empty()) folder_ = "varve-data";
     VARVE_ASSIGN(const auto engine, engine::Engine::open(folder_, options_));
-    VARVE_TRY(serve({*engine}, interrupt));
+    VARVE_ASSIGN(const auto gate, open_gate(*engine));
+    VARVE_TRY(serve({.engine = *engine, .gate = gate.get()}, interrupt));
     return engine->close();
   }
 
@@ -127,10 +132,16 @@ class ServeCommand final : public Command {
                                            disk_cache_.value_or(kDefaultDiskCacheBytes)));
     auto member = cluster::Member::open(std::move(config_), interrupt.cancellation());
     if (!member) return interrupt.check() ? std::unexpected(std::move(member).error()) : Status();
-    net::Forwarder calls;
+    VARVE_ASSIGN(const auto gate, open_gate((*member)->engine()));
+    net::Forwarder calls(security_.within_cluster);
     service::Router router(**member, calls);
     service::ClusterAdmin admin(router);
-    return serve({(*member)->engine(), &router, &admin}, interrupt);
+    return serve({(*member)->engine(), &router, &admin, gate.get()}, interrupt);
+  }
+
+  Result<std::unique_ptr<service::Gate>> open_gate(engine::Engine& engine) {
+    return access_.open_gate(
+        engine, {.listen = listen_, .insecure = insecure_, .in_cluster = journal_.has_value()});
   }
 
   Status serve(const service::Host& host, const Interrupt& interrupt) {
@@ -147,8 +158,7 @@ class ServeCommand final : public Command {
       for (const auto& part : parts) VARVE_TRY(part->start(endpoint));
       announce("listening on " + server->address(), {{"address", server->address()}});
       interrupt.wait();
-      net::Traffic calls(0);  // the server drains its own as it ends
-      return drain_.run(serving, calls, interrupt);
+      return drain_.run(serving, *server->traffic(), interrupt);
     }();
     for (const auto& part : std::views::reverse(parts)) part->stop();
     return outcome;
@@ -157,6 +167,8 @@ class ServeCommand final : public Command {
   std::string folder_;
   Address listen_;
   bool insecure_ = false;
+  AccessOptions access_;
+  TlsOptions tls_;
   net::GrpcSecurity security_;
   LogOptions log_;
   Drain drain_;
