@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/author.h"
 #include "engine/request_key.h"
 #include "engine/row_edits.h"
 
@@ -85,6 +86,7 @@ Result<Receipt> WriteJob::stage(const Write& write, Ledger& ledger) const {
       std::ranges::any_of(prepared->transaction.datoms.a, defines_schema)) {
     VARVE_TRY(options.review_schema_change(database.db, prepared->transaction));
   }
+  stamp_author(write.author, prepared->transaction);
   if (keyed) remember_key(write, *prepared);
   VARVE_TRY(ledger.commit(entry->id, prepared->transaction));
   return receipt_for(*std::move(prepared));
