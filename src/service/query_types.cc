@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/convert.h"
 #include "query/syntax/forms.h"
 
 namespace varve::service {
@@ -160,6 +161,10 @@ void QueryTypes::read_call(Forms call, const Form* result) {
   if (name == "get-else" && args.size() == 4 && binds_one) {
     note(args[1], ValueType::kRef);
     settle(node_of(*result), attribute_type(args[2], nullptr));
+    if (const Result<Value> fallback = to_value(args[3]);
+        fallback && evidence_ == Evidence::kPatterns) {
+      note(*result, fallback->type());
+    }
     return link(node_of(*result), node_of(args[3]));
   }
   if (is_one_of(name, {"entid", "ident", "missing?", "get-some"}) && args.size() > 1) {

@@ -1,0 +1,459 @@
+"""The HTTP API's transactions and reads. The client checks each answer against the OpenAPI file."""
+
+import http.client
+import json
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import openapi_spec_validator
+import pytest
+from harness.cli import Cli
+from http_api.client import SPEC, SPEC_FILE, Api
+from http_api.fixtures import ALDER, attribute, create
+
+pytest_plugins = ["http_api.fixtures"]
+
+UUID = "01234567-89ab-cdef-0123-456789abcdef"
+EVERY_TYPE = {
+    "lake/name": 'Ål"der\n🦆',
+    "lake/depth": 2**63 - 1,
+    "lake/area": "-Inf",
+    "lake/frozen": False,
+    "lake/surveyed": "2026-03-01T09:30:00.120Z",
+    "lake/uuid": UUID,
+    "lake/kind": ":kind/tarn",
+    "lake/photo": "00ff",
+    "lake/litres": "123456789012345678901234567890",
+    "lake/toll": "0.10",
+    "lake/place": [61, ":not-a-keyword", None],
+    "lake/fish": [":fish/pike"],
+}
+NAMES = "[:find [?n ...] :where [_ :lake/name ?n] :order-by ?n]"
+
+
+def without_id(entity):
+    return {key: value for key, value in entity.items() if key != "db/id"}
+
+
+def test_the_file_is_valid_openapi_and_is_served(api):
+    openapi_spec_validator.validate(SPEC)
+    with api.open("GET", "/v1/openapi.json") as response:
+        assert response.read() == SPEC_FILE.read_bytes()
+
+
+def test_each_path_of_the_file_is_served_with_just_its_methods(api):
+    for template, item in SPEC["paths"].items():
+        path = template.format(db="lakes", table="lake", key="Alder", t=0)
+        with api.open("TRACE", path if path in SPEC["paths"] else path[len(api.root) :]) as answer:
+            assert answer.status == 405, template
+            served = set(answer.getheader("Allow").split(", ")) - {"HEAD", "OPTIONS"}
+        assert served == {method.upper() for method in item if method != "parameters"}, template
+
+
+def test_the_server_and_its_databases(api):
+    status = api.call("GET", "/v1/status")
+    assert (status["role"], status["databases"], status["locked"]) == ("leader", 1, False)
+    assert api.call("GET", "/healthz") == {"status": "ok"}
+    assert api.call("GET", "/readyz")["ready"]
+    assert [db["name"] for db in api.call("GET", "/v1/overview")["databases"]] == ["lakes"]
+
+    commit = api.transact({"lake/name": "Alder", "lake/depth": 3})
+    listed = api.call("GET", "/v1/databases")["databases"]
+    assert listed == [{"name": "lakes", "basis_t": 1, "instant": commit["instant"]}]
+    now, before = api.call("GET", ""), api.call("GET", "", as_of=0)
+    assert (now["t"], now["instant"], now["datoms"]) == (1, commit["instant"], 3)
+    assert (before["t"], before["basis_t"], before["instant"], before["datoms"]) == (0, 1, None, 0)
+
+    other = Api(api.server, "other")
+    assert (other.call("PUT", "")["created"], other.status) == (True, 201)
+    assert (other.call("PUT", "")["created"], other.status) == (False, 200)
+    assert [other.call("DELETE", "")["deleted"] for _ in range(2)] == [True, False]
+    assert other.refusal("GET", "/schema").startswith("404 not_found")
+    assert Api(api.server, "a%20b%FF").refusal("PUT", "").startswith("400 invalid")
+
+
+def test_the_schema(api):
+    api.transact(
+        {"lake/name": "Alder", "lake/feeds": ":sea/baltic", "lake/bays": {"bay/name": "N"}}
+    )
+    api.transact(attribute("lake/note", "string"))
+    schema = api.call("GET", "/schema")
+    attributes = {entry["ident"]: entry for entry in schema["attributes"]}
+    assert attributes[":lake/name"]["doc"] == "As on the map"
+    targets = [attributes[a]["targets"] for a in (":lake/feeds", ":lake/bays", ":dive/lake")]
+    assert targets == [["sea"], ["bay"], ["lake"]]
+    assert attributes[":dive/key"]["members"] == [":dive/lake", ":dive/day"]
+    assert not [entry for entry in attributes.values() if 20 <= entry["id"] < 40]
+    assert schema["idents"] == [":sea/baltic"]
+    dive, _, lake = schema["tables"]
+    assert (dive["key"], lake["approximate_rows"]) == (["lake", "day"], 1)
+    foreign = dive["columns"][0]
+    assert [foreign[k] for k in ("type", "refers_to", "on_delete")] == ["string", "lake", "cascade"]
+    earlier = api.call("GET", "/schema", as_of=1)["attributes"]
+    assert set(attributes) - {entry["ident"] for entry in earlier} == {":lake/note"}
+
+
+@pytest.mark.parametrize("values", ["plain", "safe", "tagged"])
+def test_what_is_read_can_be_written_back_unchanged(api, values):
+    entity = api.transact({"db/id": "it"} | EVERY_TYPE)["tempids"]["it"]
+    assert without_id(api.pull(entity)) == EVERY_TYPE
+    assert api.transact(api.pull(entity, values=values))["datoms"] == 1  # only its instant
+
+
+def test_the_command_line_sees_the_same_values(api, tmp_path):
+    entity = api.transact({"db/id": "it"} | EVERY_TYPE)["tempids"]["it"]
+    cli = Cli(tmp_path, "--server", api.server.address)
+    assert cli.json("pull", "lakes", "[*]", entity) == api.pull(entity)
+    text = cli.out("pull", "lakes", "[*]", entity, "--format", "edn")
+    for typed in ('#inst "2026', "#uuid", ":kind/tarn", '#bytes "00ff"', "890N", "0.10M", "##-Inf"):
+        assert typed in text
+
+
+def test_longs_beyond_a_double_and_tagged_values(api):
+    for depth, safe in [(2**53 - 1, 2**53 - 1), (2**53, str(2**53)), (-(2**63), str(-(2**63)))]:
+        api.transact({"lake/name": "Alder", "lake/depth": str(depth)})
+        assert api.pull(ALDER, ["lake/depth"]) == {"lake/depth": depth}
+        assert api.pull(ALDER, ["lake/depth"], "safe") == {"lake/depth": safe}
+    place = [{"#inst": "2026-03-01T00:00:00.000Z"}, {"#keyword": ":a"}, {"#bigdec": "1.0"}, ":a"]
+    api.transact({"lake/name": "Alder", "lake/place": place})
+    assert api.pull(ALDER, "[:lake/depth :lake/place]", "tagged") == {
+        "lake/depth": {"#long": str(-(2**63))},
+        "lake/place": place,
+    }
+
+
+def test_numbers_keep_their_digits(api):
+    body = b"""[{"lake/name": "Alder", "lake/toll": 12345678901234567890.123456789012345678900,
+                 "lake/litres": 18446744073709551617, "lake/depth": 1.2e3, "lake/area": 0.1}]"""
+    api.call("POST", "/transact", body)
+    assert without_id(api.pull(ALDER)) == {
+        "lake/name": "Alder",
+        "lake/toll": "12345678901234567890.123456789012345678900",
+        "lake/litres": "18446744073709551617",
+        "lake/depth": 1200,
+        "lake/area": Decimal("0.1"),
+    }
+
+
+def test_refs_nested_maps_and_list_forms(api):
+    api.transact({"lake/name": "Birch", "lake/uuid": UUID})
+    commit = api.transact(
+        {"db/id": "datomic.tx", "db/doc": "survey"},
+        {"db/id": "c", ":lake/name": "Cedar", "lake/feeds": [":lake/uuid", UUID]},
+        {
+            "lake/name": "Alder",
+            "lake/depth": 3,
+            "lake/fish": ["fish/pike", ":fish/eel"],
+            "lake/feeds": ["c", ":sea/baltic"],
+            "lake/bays": [{"bay/name": "North"}, {"bay/name": "South"}],
+            "lake/_feeds": {"lake/name": "Dell"},
+        },
+        {"dive/lake": "c", "dive/day": "2026-03-01", "dive/minutes": 20},
+    )
+    api.transact(
+        [":db/cas", ALDER, ":lake/depth", "3", 4],
+        [":db/cas", ALDER, ":lake/surveyed", None, "2026-03-01T10:00:00+01:00"],
+        [":db/retract", ALDER, ":lake/fish", ":fish/eel"],
+        [":db/retract", ALDER, ":lake/bays"],
+        [":db/add", [":dive/key", [[":lake/name", "Cedar"], "2026-03-01"]], "dive/minutes", 25],
+        [":db/retractEntity", [":lake/uuid", UUID]],
+    )
+    linked = [":lake/name", ":db/ident"]
+    pattern = [
+        "*",
+        {"lake/feeds": linked},
+        {":lake/_feeds": linked},
+        ["lake/kind", ":default", "a/b"],
+    ]
+    assert without_id(api.pull(ALDER, pattern)) == {
+        "lake/name": "Alder",
+        "lake/depth": 4,
+        "lake/surveyed": "2026-03-01T09:00:00.000Z",
+        "lake/fish": [":fish/pike"],
+        "lake/feeds": [{"db/ident": ":sea/baltic"}, {"lake/name": "Cedar"}],
+        "lake/_feeds": [{"lake/name": "Dell"}],
+        "lake/kind": "a/b",
+    }
+    assert api.query(NAMES) == ["Alder", "Cedar", "Dell"]
+    assert api.query("[:find ?m . :where [_ :dive/minutes ?m]]") == 25
+    assert api.pull(commit["tempids"]["c"], "[:lake/name]") == {"lake/name": "Cedar"}
+    assert api.call("GET", "/transactions/2")["metadata"] == {"db/doc": "survey"}
+
+
+BAD_TRANSACTIONS = [
+    (b'[{"lake/depth": 1.5}]', "400 invalid: for :lake/depth, 1.5 is not a long value, in form 1"),
+    (b'[{}, {"lake/depth": 9223372036854775808}]', "not a long value, in form 2"),
+    (b'[{"lake/depth": true}]', "true is not a long value"),
+    (b'[{"lake/litres": 0.5}]', "0.5 is not a bigint value"),
+    (b'[{"lake/toll": "1,50"}]', '"1,50" is not a bigdec value'),
+    (b'[{"lake/toll": "1e999999999"}]', "is not a bigdec value"),
+    (b'[{"lake/area": 1e999}]', "a number is too large"),
+    (b'[{"lake/name": 7}]', "7 is not a string value"),
+    (b'[{"lake/name": ["a", "b"]}]', "is not a string value"),
+    (b'[{"lake/frozen": "no"}]', "write true or false"),
+    (b'[{"lake/surveyed": "01/02/2026"}]', "write an RFC 3339 time"),
+    (b'[{"lake/photo": "AP8="}]', "write hex digits"),
+    (b'[{"lake/kind": "a b"}]', "is not a keyword value"),
+    (b'[{"lake/name": "a", "lake/depth": null}]', "remove a value with [:db/retract e a]"),
+    (b'[{"lake/dept": 1}]', "did you mean :lake/depth?"),
+    (b'[{"": 1}]', "unknown attribute"),
+    (b'[{"lake/depth": 1, "lake/depth": 2}]', 'has the key "lake/depth" twice'),
+    (b'[{"lake/depth": 1, ":lake/depth": 2}]', "has the key :lake/depth twice"),
+    (b'[{"lake/depth": {"#nope": "1"}}]', "is not a tagged value"),
+    (b'[{"lake/depth": {"#edn": "("}}]', "is not EDN"),
+    (b'[{"lake/name": "a", "lake/feeds": "typo"}]', "has no facts of its own"),
+    (b'[[":db/put", 1, ":lake/depth", 1]]', "is not an operation"),
+    (b"[[]]", "is not a transaction form"),
+    (b'{"lake/name": "a"}', "put it inside [ and ]"),
+    (b'[{"lake/name": "a"},\n ]', "body, line 2, column 2: this is not JSON"),
+    (b'[{"lake/name": "a"}] []', "this is not JSON"),
+    (b'[{"lake/name": "a"}]\0]', "not JSON in UTF-8"),
+    (b'[{"lake/name": "\xe5"}]', "not JSON in UTF-8"),
+    (b'[{"lake/name": "\\ud800"}]', "this is not JSON"),
+    (b'[{:lake/name "a"}]', "send Content-Type: application/edn"),
+    (b"", "the request has no body"),
+    (b"[" * 100_000, "413 limit"),
+]
+
+
+def test_bad_transactions_are_refused_with_their_cause(api):
+    for body, expected in BAD_TRANSACTIONS:
+        assert expected in api.refusal("POST", "/transact", body), body[:80]
+    assert api.call("GET", "")["t"] == 0
+
+
+def test_keys_and_expected_bases(api):
+    forms = [{"db/id": "a", "lake/name": "Alder", "lake/depth": 1}]
+    first = api.call("POST", "/transact", forms, key="k", expected_basis=0)
+    api.transact({"lake/name": "Alder", "lake/depth": 2})
+    again = api.call("POST", "/transact", forms, key="k", expected_basis=0)
+    assert again == first | {"repeated": True}
+    assert api.pull(ALDER)["lake/depth"] == 2
+    assert api.refusal("POST", "/transact", [], key="k").startswith("409 conflict")
+    assert api.refusal("POST", "/transact", forms, expected_basis=1).startswith("412 stale_basis")
+    assert "is empty" in api.refusal("POST", "/transact", forms, key="")
+    assert "use one of: expected_basis" in api.refusal("POST", "/transact", forms, expected=1)
+    with api.open("POST", "/transact", b"[]", {"If-Match": '"1"'}) as response:
+        assert response.status == 400
+    cas = [[":db/cas", ALDER, ":lake/depth", 1, 3]]
+    assert api.refusal("POST", "/transact", cas).startswith("409 conflict")
+    assert api.call("GET", "")["t"] == 2
+
+
+@pytest.fixture
+def surveyed(api):
+    alder = {
+        "lake/depth": 14,
+        "lake/surveyed": "2026-03-01",
+        "lake/uuid": UUID,
+        "lake/toll": "1.50",
+    }
+    birch = {"lake/depth": 3, "lake/surveyed": "2025-09-12", "lake/kind": ":kind/tarn"}
+    api.transact(
+        {"db/id": "datomic.tx", "db/txInstant": "2026-04-01"},
+        {"db/id": "a", "lake/name": "Alder"} | alder,
+        {"lake/name": "Birch", "lake/feeds": "a"} | birch,
+    )
+    api.transact(
+        {"db/id": "datomic.tx", "db/doc": "sonar"}, {"lake/name": "Alder", "lake/depth": 15}
+    )
+    return api
+
+
+RULES = "[[(since ?l ?d) (seen ?l ?s) [(>= ?s ?d)]] [(seen ?x ?y) [?x :lake/surveyed ?y]]]"
+TYPED_INPUTS = [
+    ("?u :where [?l :lake/uuid ?u]", [UUID], ["Alder"]),
+    ("?k :where [?l :lake/kind ?k]", [":kind/tarn"], ["Birch"]),
+    ("?t :where [?l :lake/toll ?t]", ["1.50"], ["Alder"]),
+    ("?d :where [?l :lake/surveyed ?s] [(< ?s ?d)]", ["2026-01-01"], ["Birch"]),
+    ("?d :where [?l :lake/depth ?s] [(< ?s ?d)]", [3.5], ["Birch"]),
+    ("[?d ...] :where [?l :lake/surveyed ?d]", [["2026-03-01", "2000"]], ["Alder"]),
+    ("[_ ?d] :where [?l :lake/surveyed ?d]", [["x", "2025-09-12"]], ["Birch"]),
+    ("[[?n ?d]] :where [?l :lake/surveyed ?d]", [[["Birch", "2025-09-12"]]], ["Birch"]),
+    ("?o :where [?l :lake/feeds ?o]", [[":lake/uuid", UUID]], ["Birch"]),
+    ("?a :where [?l ?a]", [":lake/uuid"], ["Alder"]),
+    ("?ks :where [?l :lake/kind ?k] [(contains? ?ks ?k)]", [[":kind/tarn"]], ["Birch"]),
+    ("?u :where (not [?l :lake/uuid ?u])", [UUID], ["Birch"]),
+    ("?d :where [(year ?d) ?y] [?l :lake/surveyed ?s] [(year ?s) ?y]", ["2025-01"], ["Birch"]),
+    ("?k :where [(get-else $ ?l :lake/kind :no) ?x] [(= ?x ?k)]", [":no"], ["Alder"]),
+    ("?d % :where (since ?l ?d)", ["2026-01-01", RULES], ["Alder"]),
+    ("?p :where [(starts-with? ?n ?p)]", ["A"], ["Alder"]),
+    ("?d :where [?l :lake/surveyed ?d]", [{"#edn": '#inst "2026-03-01"'}], ["Alder"]),
+    ("$given :where [$given ?n 1]", [[["Alder", 1], ["Birch", 2]]], ["Alder"]),
+]
+
+
+def test_inputs_take_the_types_of_their_uses(surveyed):
+    for clauses, args, expected in TYPED_INPUTS:
+        query = f"[:find [?n ...] :in $ {clauses} [?l :lake/name ?n]]"
+        assert surveyed.query(query, *args) == expected, clauses
+    pulled = "[:find (pull ?l p) . :in $ ?l p]"
+    for pattern in ("[:lake/depth]", ["lake/depth"]):
+        assert surveyed.query(pulled, ALDER, pattern) == {"lake/depth": 15}
+
+
+def test_shapes_columns_and_limits(surveyed):
+    def ask(find, **members):
+        where = ":where [?l :lake/name ?n] [?l :lake/depth ?d] [(* ?d 1.5) ?x]"
+        return surveyed.call("POST", "/query", {"query": f"[:find {find} {where}]"} | members)
+
+    whole = ask("?n ?l ?x (max ?d) (count ?d) :order-by ?n")
+    assert whole["columns"] == ["?n", "?l", "?x", "(max ?d)", "(count ?d)"]
+    assert whole["types"] == ["string", "ref", None, "long", "long"]
+    either = '[:find ?x :where [?l :lake/name] [(get-else $ ?l :lake/depth "?") ?x]]'
+    assert surveyed.call("POST", "/query", {"query": either})["types"] == [None]
+    assert ask("?n .")["result"] == "Alder"
+    assert ask("[?n ?d]")["result"] == ["Alder", 15]
+    assert ask("?n . ", as_of=0)["result"] is None
+    assert ask("?n :keys name :order-by ?n")["result"] == [{"name": "Alder"}, {"name": "Birch"}]
+    flat = ask("?n .", as_rows=True)
+    assert (flat["shape"], flat["result"]) == ("scalar", [["Alder"]])
+    for limit, result in [(0, []), (1, ["Alder"]), (2, ["Alder", "Birch"])]:
+        cut = ask("[?n ...] :order-by ?n", limit=limit)
+        assert (cut["result"], cut["count"], cut["truncated"]) == (result, limit, limit < 2)
+    assert ":lake/depth" in surveyed.call("POST", "/explain", {"query": DEPTHS})["plan"]
+
+
+DEPTHS = '[:find [?d ...] :where [[:lake/name "Alder"] :lake/depth ?d] :order-by ?d]'
+
+
+def test_views_of_time(surveyed):
+    for as_of, t, depths in [(1, 1, [14]), ("2026-04-02", 1, [14]), (99, 2, [15])]:
+        answer = surveyed.call("POST", "/query", {"query": DEPTHS, "as_of": as_of})
+        assert (answer["t"], answer["basis_t"], answer["result"]) == (t, 2, depths)
+    assert surveyed.query(DEPTHS, history=True) == [14, 15]
+    assert surveyed.query(NAMES, since=1) == []
+    both = (
+        "[:find [?a ?b] :in $ $old :where [?l :lake/depth ?b] [$old ?l :lake/depth ?a] [(< ?a ?b)]]"
+    )
+    assert surveyed.query(both, sources=[{"as_of": 1}]) == [14, 15]
+    pulled = surveyed.call("POST", "/pull", {"entity": ALDER, "as_of": 1})
+    assert (pulled["instant"], pulled["result"]["lake/depth"]) == ("2026-04-01T00:00:00.000Z", 14)
+
+
+def test_an_entitys_history_and_its_transactions(surveyed):
+    surveyed.transact([":db/retractEntity", ALDER])
+    changes = surveyed.call("POST", "/history", {"entity": ALDER})["changes"]
+    depths = [change for change in changes if change["attribute"] == ":lake/depth"]
+    assert [(c["t"], c["before"], c["after"], c["metadata"]) for c in depths] == [
+        (1, None, 14, {}),
+        (2, 14, 15, {"db/doc": "sonar"}),
+        (3, 15, None, {}),
+    ]
+    page = surveyed.call("POST", "/history", {"entity": ALDER, "offset": 2, "limit": 3})
+    assert (page["changes"], page["truncated"]) == (changes[2:5], True)
+    assert not surveyed.call("POST", "/history", {"entity": ALDER, "limit": len(changes)})[
+        "truncated"
+    ]
+
+    second = surveyed.call("GET", "/transactions/2")
+    assert second["instant"] == depths[1]["instant"]
+    assert [page["entity"], ":lake/depth", 14, False] in second["datoms"]
+    head = surveyed.call("GET", "/transactions/2", limit=0)
+    assert head == second | {"datoms": [], "truncated": True}
+    assert surveyed.call("GET", "/transactions/2026-04-02T00:00:00Z", limit=1)["t"] == 1
+    assert surveyed.call("GET", "/transactions/0")["instant"] is None
+    assert surveyed.refusal("GET", "/transactions/4").startswith("404 not_found")
+
+
+BAD_READS = [
+    (
+        "/query",
+        {"query": "[:find ?x\n :where [?x :nope]]"},
+        "400 invalid: query, line 2, column 13",
+    ),
+    ("/query", {"query": NAMES, "asOf": 1}, '"asOf" is not known here; use one of: query, args'),
+    ("/query", {"query": NAMES, "limit": -1}, "limit must be a whole number of 0 or more"),
+    ("/query", {"query": NAMES, "as_of": "noon"}, "as_of must be a t or a time"),
+    ("/query", {"query": NAMES, "args": [1]}, "an argument that the query does not take"),
+    ("/query", {"query": [":find"]}, "query must be a string"),
+    ("/query", {"query": "7", "args": [[]]}, "is not a query"),
+    ("/query", {}, "query must be given"),
+    ("/query", [], "expected an object"),
+    (
+        "/query",
+        {"query": "[:find ?l :in $ ?d :where [?l :lake/surveyed ?d]]", "args": ["today"]},
+        'argument 1: for :lake/surveyed, "today" is not an instant value',
+    ),
+    ("/query", {"query": NAMES, "sources": [{"database": "none"}]}, "404 not_found"),
+    ("/pull", {"entity": [":lake/name", "None"]}, "404 not_found: entity: no entity is named by"),
+    ("/pull", {"entity": "Alder"}, "does not name an entity"),
+    ("/pull", {"entity": ALDER, "pattern": "[:lake/dept]"}, "pattern, line 1, column 2"),
+]
+
+
+def test_bad_reads_are_refused_with_their_cause(surveyed):
+    for path, body, expected in BAD_READS:
+        assert expected in surveyed.refusal("POST", path, body), body
+
+
+def test_edn(api):
+    status, text = api.edn(
+        "POST", "/transact", '[{:db/id "a" :lake/name "Alder" :lake/toll 1.50M}]'
+    )
+    assert status == 200 and text.startswith('{:t 1 :instant #inst "') and ':tempids {"a" ' in text
+    query = """{:query [:find ?n ?t :in $ ?t :where [?l :lake/toll ?t] [?l :lake/name ?n]]
+                :args [1.50M] :as-of 1}"""
+    assert api.edn("POST", "/query", query)[1].endswith(
+        ':result [["Alder" 1.50M]] :count 1 :truncated false}'
+    )
+    pull = '{:entity [:lake/name "Alder"] :pattern [:lake/toll]}'
+    assert api.edn("POST", "/pull", pull)[1].endswith(":result {:lake/toll 1.50M}}")
+    assert api.edn("PUT", "/tables/diver/rows/7", '{:born_on #inst "2001-02-03"}')[0] == 200
+    assert ':born_on #inst "2001-02-03T' in api.edn("GET", "/tables/diver/rows/7")[1]
+    status, text = api.edn("POST", "/transact", '[\n {:lake/depth "deep"}]')
+    assert status == 400 and "body, line 2, column 15" in text
+
+
+def test_a_read_waits_for_its_least_t(api):
+    assert api.refusal("GET", "", min_t=1, wait=0).startswith("504 timeout")
+    assert "from 0 to 60000" in api.refusal("GET", "", min_t=1, wait=60_001)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(Api(api.server).query, NAMES, min_t=2, wait=30_000)
+        api.transact({"lake/name": "Alder"})
+        api.transact({"lake/name": "Birch"})
+        assert waiting.result() == ["Alder", "Birch"]
+
+
+def test_a_large_result_streams_and_a_late_failure_breaks_it(api):
+    pad = "x" * 50
+    rows = f"""[:find ?i ?s :in $ ?bad :where [(range 40000) [?i ...]]
+                [(- ?i ?bad) ?k] [(quot 1 ?k) ?q] [(str "{pad}" ?q) ?s]]"""
+    with api.open("POST", "/query", json.dumps({"query": rows, "args": [-1]})) as response:
+        assert response.getheader("Transfer-Encoding") == "chunked"
+        answer = json.load(response)
+    assert (len(answer["result"]), answer["count"], answer["truncated"]) == (40_000, 40_000, False)
+
+    assert api.refusal("POST", "/query", {"query": rows, "args": [5]}).startswith("400 invalid")
+    with api.open("POST", "/query", json.dumps({"query": rows, "args": [39_999]})) as response:
+        assert response.status == 200
+        with pytest.raises(http.client.IncompleteRead) as broken:
+            response.read()
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(broken.value.partial)
+    assert "zero" in json.loads(broken.value.partial.splitlines()[-1])["error"]["cause"]
+
+
+def test_tokens_decide_what_is_seen_and_stamp_what_is_written(server, tmp_path):
+    lakes, _ = create(Api(server)), create(Api(server, "secret"))
+    cli = Cli(tmp_path, "--server", server.address)
+    root = cli.out("token", "create", "root", "--admin", "*").strip()
+    lakes.token = cli.out("token", "create", "sonar", "--write", "lakes", "--token", root).strip()
+
+    status = lakes.call("GET", "/v1/status")
+    assert status["caller"] == {"name": "sonar", "grants": {"lakes": "write"}}
+    assert (status["locked"], status["databases"]) == (True, 1)
+    assert [db["name"] for db in lakes.call("GET", "/v1/databases")["databases"]] == ["lakes"]
+    for path in ("/query", "/explain"):
+        body = {"query": NAMES, "sources": [{"database": "secret"}]}
+        assert lakes.refusal("POST", path, body).startswith("403 forbidden")
+
+    with lakes.feed() as events:
+        assert next(events)[0] == "heartbeat"
+        lakes.transact({"lake/name": "Alder"})
+        lakes.call("PUT", "/tables/diver/rows/1", {})
+        stamps = (data["metadata"] for name, _, data in events if name == "transaction")
+        assert [next(stamps), next(stamps)] == [{"varve/token": "sonar"}] * 2
+        cli.run("token", "revoke", "sonar", "--token", root)
+        *_, (name, _, data) = events
+        assert (name, data["error"]["code"]) == ("failure", "unauthenticated")
