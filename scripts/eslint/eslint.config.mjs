@@ -10,4 +10,21 @@ export default [
     languageOptions: { globals: globals.node },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
+  {
+    // The console shows stored text, so it never turns a string into markup or code.
+    files: ["web/src/**"],
+    languageOptions: { globals: globals.browser },
+    rules: {
+      "no-eval": "error",
+      "no-implied-eval": "error",
+      "no-new-func": "error",
+      "no-restricted-globals": ["error", "DOMParser"],
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "srcdoc"].map(
+          (property) => ({ property, message: "Build elements with common/dom.ts." }),
+        ),
+      ],
+    },
+  },
 ];

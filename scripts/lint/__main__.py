@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 
-from scripts.lint import layers, tidy
+from scripts.lint import layers, tidy, typescript
 from scripts.lint.check import Check, findings_of, project_files
 
 CLANG_FORMAT = "clang-format-19"
 ESLINT = ("build/eslint/node_modules/.bin/eslint", "--config", "build/eslint/eslint.config.mjs")
+PRETTIER = ("build/eslint/node_modules/.bin/prettier", "--print-width=100", "--log-level=warn")
 CPP = (".cc", ".h")
 SCRIPTS = (".js", ".mjs", ".cjs", ".ts")
 
@@ -25,6 +26,10 @@ def select(files: list[Path], name: str) -> list[Path]:
 
 def ending_in(files: list[Path], *suffixes: str) -> list[Path]:
     return [path for path in files if path.suffix in suffixes]
+
+
+def console_sources(files: list[Path]) -> list[Path]:
+    return ending_in([path for path in files if path.parts[0] == "web"], *SCRIPTS, ".css")
 
 
 def is_shell_script(path: Path) -> bool:
@@ -43,6 +48,7 @@ def formatters(files: list[Path]) -> list[Check]:
         *tool("clang-format", [CLANG_FORMAT, "-i"], ending_in(files, *CPP)),
         *tool("ruff imports", ["ruff", "check", "--select", "I", "--fix"], python),
         *tool("ruff format", ["ruff", "format"], python),
+        *tool("prettier", [*PRETTIER, "--write"], console_sources(files)),
     ]
 
 
@@ -57,6 +63,8 @@ def linters(files: list[Path]) -> list[Check]:
         *tool("ruff", ["ruff", "check"], python),
         *tool("mypy", ["mypy"], [path for path in python if path.parts[0] != "tests"]),
         *tool("eslint", [*ESLINT, "--max-warnings=0"], ending_in(files, *SCRIPTS)),
+        *tool("prettier", [*PRETTIER, "--check"], console_sources(files)),
+        *typescript.checks(files),
         *tool("shellcheck", ["shellcheck", "-x"], list(filter(is_shell_script, files))),
         *tidy.checks(files),
     ]

@@ -1,0 +1,122 @@
+import { Failure } from "./failure";
+import type * as Api from "./types";
+
+const TAGGED = "values=tagged";
+
+function failureIn(text: string): Failure | null {
+  try {
+    const { code, cause, remedy, place } = (JSON.parse(text) as { error: Api.Problem }).error;
+    return new Failure(code, cause, remedy, place);
+  } catch {
+    return null;
+  }
+}
+
+/** As much of the body as arrived. One that is cut short may end with the reason. */
+async function bodyOf(response: Response): Promise<string> {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  for (;;) {
+    const piece = await reader?.read().catch(() => undefined);
+    if (piece?.value === undefined) return text;
+    text += piece.value;
+  }
+}
+
+/** The HTTP API of the server that served the page. Every error that it throws is a Failure. */
+export class Client {
+  constructor(
+    private readonly token: string | null,
+    private readonly onLocked: () => void = () => {},
+  ) {}
+
+  status(signal?: AbortSignal): Promise<Api.Status> {
+    return this.call("status", signal);
+  }
+
+  overview(signal: AbortSignal): Promise<Api.Overview> {
+    return this.call("overview", signal);
+  }
+
+  database(name: string): Database {
+    return new Database(this, name);
+  }
+
+  /** With a body it is a POST. The URL is relative, so a proxy may put the server under a prefix. */
+  async call<T>(path: string, signal?: AbortSignal, body?: object): Promise<T> {
+    const headers: Record<string, string> = { Accept: "application/json" };
+    if (body) headers["Content-Type"] = "application/json";
+    if (this.token) headers["Authorization"] = `Bearer ${this.token}`;
+    const request = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal };
+    const response = await fetch(`v1/${path}`, { ...request, cache: "no-store" }).catch(() => {
+      throw new Failure("offline", "the server does not answer", "check that it is running");
+    });
+    const text = await bodyOf(response);
+    if (response.status === 401) this.onLocked();
+    if (!response.ok) {
+      throw (
+        failureIn(text) ??
+        new Failure("offline", `the server answered with status ${response.status}`)
+      );
+    }
+    try {
+      return JSON.parse(text) as T;
+    } catch {
+      const lastLine = text.slice(text.trimEnd().lastIndexOf("\n") + 1);
+      throw (
+        failureIn(lastLine) ??
+        new Failure("cut_short", "the answer broke off before its end", "try again")
+      );
+    }
+  }
+}
+
+export class Database {
+  constructor(
+    private readonly client: Client,
+    readonly name: string,
+  ) {}
+
+  schema(signal: AbortSignal): Promise<Api.Schema> {
+    return this.call("schema", signal);
+  }
+
+  query(query: Api.Query, limit: number, signal: AbortSignal): Promise<Api.QueryResult> {
+    return this.call(`query?${TAGGED}`, signal, { ...query, limit, as_rows: true });
+  }
+
+  explain(query: Api.Query, signal: AbortSignal): Promise<Api.Plan> {
+    return this.call("explain", signal, query);
+  }
+
+  /** The entity's present attributes. */
+  async pull(entity: number, signal: AbortSignal): Promise<Api.ValueMap | null> {
+    return (await this.call<{ result: Api.ValueMap | null }>(`pull?${TAGGED}`, signal, { entity }))
+      .result;
+  }
+
+  /** Its latest changes, newest first. `entity` is EDN. */
+  history(entity: string, limit: number, signal: AbortSignal): Promise<Api.History> {
+    return this.call(`history?${TAGGED}`, signal, {
+      entity: { "#edn": entity },
+      limit,
+      newest_first: true,
+    });
+  }
+
+  /** `moment` is a t or a time. */
+  transaction(
+    moment: number | string,
+    datoms: number,
+    signal: AbortSignal,
+  ): Promise<Api.Transaction> {
+    return this.call(
+      `transactions/${encodeURIComponent(moment)}?limit=${datoms}&${TAGGED}`,
+      signal,
+    );
+  }
+
+  private call<T>(path: string, signal: AbortSignal, body?: object): Promise<T> {
+    return this.client.call(`databases/${encodeURIComponent(this.name)}/${path}`, signal, body);
+  }
+}
