@@ -2,6 +2,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/ip_address.h"
 #include "base/logging.h"
 #include "cli/command.h"
 #include "cli/interrupt.h"
@@ -48,7 +49,21 @@ class JournalCommand final : public Command {
            return {};
          },
          Parameter::Use::kRepeated},
-        flag("--insecure", "Listen beyond loopback, with no authentication or TLS", insecure_)};
+        {"--allow", "ADDRESS[/BITS]", "Who may connect to either port (anyone)",
+         [this](std::string_view text) -> Status {
+           VARVE_ASSIGN(const IpRange range, IpRange::parse(text));
+           allow_.push_back(range);
+           return {};
+         },
+         Parameter::Use::kRepeated},
+        {"--http-host", "NAME", "Another name that this node has in qjournal:// URIs",
+         [this](std::string_view text) -> Status {
+           VARVE_ASSIGN(std::string host, net::parse_web_host(text));
+           site_.hosts.push_back(std::move(host));
+           return {};
+         },
+         Parameter::Use::kRepeated},
+        flag("--insecure", "Listen beyond loopback with no --allow", insecure_)};
   }
 
   [[nodiscard]] Status validate() const override {
@@ -69,11 +84,16 @@ class JournalCommand final : public Command {
                                                           .http_port = downloads.port,
                                                           .peers = peers_,
                                                           .network = network.get()}));
+    const AllowList allowed("--allow", allow_);
+    site_.on_loopback = http_address().is_loopback();
+    site_.add_own_hosts(downloads);
     {
-      const auto http = net::serve_http(std::move(downloads), [&](const net::HttpRequest& request) {
-        return net::answer_get_journal(*node, request);
-      });
-      const auto ipc = net::serve_hadoop_ipc(std::move(calls), *node);
+      const auto http = net::serve_http(std::move(downloads),
+                                        [&](const net::HttpRequest& request) {
+                                          return net::answer_get_journal(*node, site_, request);
+                                        },
+                                        {.allowed = &allowed});
+      const auto ipc = net::serve_hadoop_ipc(std::move(calls), *node, &allowed);
       const std::jthread repairs([&] { keep_repairing(*node, interrupt.cancellation()); });
       tell(banner);
       interrupt.wait();
@@ -98,22 +118,25 @@ class JournalCommand final : public Command {
   }
 
   [[nodiscard]] Status check_exposure(const char* option, const Address& address) const {
-    if (insecure_ || address.is_loopback()) return {};
-    return fail(Code::kInvalid,
-                "anyone who can reach " + address.text() + " would have access to every journal",
-                option, "use a loopback address, or accept that with --insecure");
+    if (insecure_ || !allow_.empty() || address.is_loopback()) return {};
+    return fail(
+        Code::kInvalid,
+        "anyone who can reach " + address.text() + " would have access to every journal", option,
+        "use a loopback address, list the clients with --allow, or accept that with --insecure");
   }
 
   std::string folder_;
   Address listen_{.port = kJournalPort};
   std::optional<Address> http_;
   std::vector<journal::Uri> peers_;
+  std::vector<IpRange> allow_;
+  net::WebSite site_;
   bool insecure_ = false;
 };
 
 const Registration kJournalCommand(
     {"journal", "Run one node of a quorum journal, until SIGINT or SIGTERM",
-     "varve journal --data /var/lib/varve-journal --listen 10.0.0.1:8485 --insecure",
+     "varve journal --data /var/lib/varve-journal --listen 10.0.0.1:8485 --allow 10.0.0.0/24",
      make<JournalCommand>});
 
 }  // namespace

@@ -154,12 +154,15 @@ class Conversation {
 
 }  // namespace
 
-std::unique_ptr<TcpServer> serve_hadoop_ipc(TcpListener listener, journal::Node& node) {
-  return TcpServer::start(std::move(listener), kIpcLimits,
-                          [&node, budget = std::make_shared<FrameBudget>()](TcpStream stream) {
-                            // The client has been told why it ended, if it was still listening.
-                            std::ignore = Conversation(stream, node, *budget).run();
-                          });
+std::unique_ptr<TcpServer> serve_hadoop_ipc(TcpListener listener, journal::Node& node,
+                                            const AllowList* allowed) {
+  return TcpServer::start(
+      std::move(listener), kIpcLimits,
+      [&node, allowed, budget = std::make_shared<FrameBudget>()](TcpStream stream) {
+        if (allowed != nullptr && !allowed->admits(stream.socket())) return;
+        // The client has been told why it ended, if it was still listening.
+        std::ignore = Conversation(stream, node, *budget).run();
+      });
 }
 
 }  // namespace varve::net

@@ -1,3 +1,4 @@
+find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
 varve_library(http varve_journal varve_service)
-target_link_libraries(varve_http PRIVATE ZLIB::ZLIB absl::strings)
+target_link_libraries(varve_http PRIVATE OpenSSL::SSL ZLIB::ZLIB absl::strings)

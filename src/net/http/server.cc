@@ -1,23 +1,22 @@
 #include "net/http/server.h"
 
-#include <fcntl.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
+#include <atomic>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <list>
 #include <system_error>
-#include <thread>
 
+#include "base/ip_address.h"
 #include "base/limits.h"
 #include "base/logging.h"
-#include "net/http/messages.h"
+#include "net/http/server_caller.h"
 #include "net/http/websocket.h"
 
 namespace varve::net {
@@ -25,12 +24,17 @@ namespace {
 
 namespace asio = boost::asio;
 using boost::system::error_code;
+using std::chrono::milliseconds;
 
 constexpr Millis kHangUpLinger = 1000;
-constexpr std::chrono::milliseconds kShutdownPatience{2000};
+constexpr Millis kShutdownPatience = 2000;
+constexpr milliseconds kBetweenWatches{100};
 constexpr int kAcceptsInOneTurn = 64;
 constexpr std::size_t kMostQueuedRequests = 1024;
 constexpr std::size_t kMostPartialRequestBytes = 64 * kMiB;
+// Each time this much of a body has come, the patience starts afresh.
+constexpr std::size_t kBodyProgressBytes = 256 * kKiB;
+constexpr char kFirstByteOfTls = 0x16;
 
 // How many connections leave the rest of the process enough files.
 std::size_t spare_descriptors() {
@@ -40,36 +44,27 @@ std::size_t spare_descriptors() {
   return all - std::min(all / 2, std::max<rlim_t>(1024, all / 10));
 }
 
-// A connection that is no WebSocket.
-struct HttpCaller {
-  using List = std::list<std::shared_ptr<HttpCaller>>;
+Error too_busy(const std::string& why) {
+  return {Code::kBusy, "the server is busy: " + why, {}, "try again later"};
+}
 
-  HttpCaller(asio::io_context& loop, std::size_t body_bytes)
-      : socket(loop), deadline(loop), reader(body_bytes) {}
-
-  asio::posix::stream_descriptor socket;
-  asio::steady_timer deadline;
-  RequestReader reader;
-  List* list = nullptr;  // that owns it
-  List::iterator place;
-  std::size_t counted_bytes = 0;
-  bool hung_up = false;
-  Exchange exchange;
-  std::jthread answerer;  // last, so that it ends before what it uses
-};
+Error body_too_large(std::size_t most) {
+  return {Code::kLimit, fmt::format("the request's body is larger than {} bytes", most)};
+}
 
 class HttpServer final : public TcpServer {
  public:
-  HttpServer(TcpListener listener, HttpHandler handler, HttpLimits limits, UpgradeHandler upgrade)
+  HttpServer(TcpListener listener, HttpReception reception, HttpOptions options)
       : listener_(std::move(listener)),
-        handler_(std::move(handler)),
-        upgrade_(std::move(upgrade)),
-        limits_(limits),
-        most_open_(std::min(limits.connections + limits.websockets, spare_descriptors())),
-        most_websockets_(
-            std::min(limits.websockets, most_open_ - std::min(limits.connections, most_open_ / 4))),
+        reception_(std::move(reception)),
+        options_(std::move(options)),
+        most_endless_(std::min(options_.endless, spare_descriptors() / 4)),
+        most_open_(std::min(options_.connections + options_.websockets,
+                            spare_descriptors() - most_endless_)),
+        most_websockets_(std::min(options_.websockets,
+                                  most_open_ - std::min(options_.connections, most_open_ / 4))),
         doorbell_(loop_, listener_.socket.number()),
-        websockets_(WebSockets::on(loop_, limits.keepalive, [this](int connection) {
+        websockets_(WebSockets::on(loop_, options_.keepalive, [this](int connection) {
           if (const auto caller = adopt(connection)) hang_up(*caller);
         })) {
     doorbell_.non_blocking(true);
@@ -83,18 +78,35 @@ class HttpServer final : public TcpServer {
     stopping_ = true;
     std::ignore = doorbell_.release();  // the listener closes it
     shutdown(listener_.socket.number(), SHUT_RDWR);
-    while (!waiting_.empty()) forget(*waiting_.front());
-    queued_.clear();
-    for (const auto& caller : answered_) shutdown(caller->socket.native_handle(), SHUT_RDWR);
-
+    for (const auto& caller : HttpCaller::List(waiting_)) {
+      if (!caller->errand && !caller->hung_up_at) forget(*caller);
+    }
+    for (const auto& caller : endless_) caller->exchange.request.stop->cancel();
     websockets_->close_all();
     loop_.restart();
-    const auto until = std::chrono::steady_clock::now() + kShutdownPatience;
-    while (websockets_->size() + waiting_.size() > 0 && loop_.run_one_until(until) > 0) {
+    run_for(options_.drain, [this] { return errands_ > 0; });
+
+    while (!queued_.empty()) forget(*queued_.front());
+    for (const auto& caller : HttpCaller::List(waiting_)) {
+      if (caller->errand) forget(*caller);
     }
+    for (const HttpCaller::List* list : {&answered_, &endless_}) {
+      for (const auto& caller : *list) {
+        caller->exchange.request.stop->cancel();
+        shutdown(caller->connection.socket, SHUT_RDWR);
+      }
+    }
+    run_for(kShutdownPatience, [this] { return websockets_->size() + waiting_.size() > 0; });
   }
 
  private:
+  void run_for(Millis time, const std::function<bool()>& has_work) {
+    const auto until = std::chrono::steady_clock::now() + milliseconds(time);
+    const auto kept_running = asio::make_work_guard(loop_);
+    while (has_work() && loop_.run_one_until(until) > 0) {
+    }
+  }
+
   void await_callers() {
     doorbell_.async_wait(asio::posix::stream_descriptor::wait_read, [this](error_code) {
       if (!stopping_) accept_some();
@@ -103,14 +115,15 @@ class HttpServer final : public TcpServer {
 
   void accept_some() {
     for (int turn = 0; turn < kAcceptsInOneTurn; ++turn) {
-      const int connection = accept4(listener_.socket.number(), nullptr, nullptr, SOCK_CLOEXEC);
+      const int connection =
+          accept4(listener_.socket.number(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
       if (connection >= 0) {
         admit(connection);
       } else if (errno == EAGAIN) {
         break;
       } else if (errno != EINTR && errno != ECONNABORTED) {
         warn(socket_failure().error().cause);
-        pause_.expires_after(std::chrono::milliseconds(50));
+        pause_.expires_after(milliseconds(50));
         return pause_.async_wait([this](error_code) {
           if (!stopping_) await_callers();
         });
@@ -120,6 +133,10 @@ class HttpServer final : public TcpServer {
   }
 
   void admit(int connection) {
+    if (options_.allowed != nullptr && !options_.allowed->admits(connection)) {
+      close(connection);
+      return;
+    }
     if (waiting_.size() + queued_.size() + answered_.size() + websockets_->size() >= most_open_) {
       if (waiting_.empty()) {
         close(connection);
@@ -130,17 +147,18 @@ class HttpServer final : public TcpServer {
     const int on = 1;
     setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (const auto caller = adopt(connection)) {
-      wait_for(*caller, limits_.patience);
-      receive(*caller);
+      wait_for(*caller, options_.patience);
+      greet(*caller);
     }
   }
 
   std::shared_ptr<HttpCaller> adopt(int connection) {
-    auto caller = std::make_shared<HttpCaller>(loop_, limits_.body_bytes);
+    auto caller = std::make_shared<HttpCaller>(loop_);
     if (error_code error; caller->socket.assign(connection, error)) {
       close(connection);
       return nullptr;
     }
+    caller->connection.socket = connection;
     caller->list = &waiting_;
     caller->place = waiting_.insert(waiting_.end(), caller);
     return caller;
@@ -149,24 +167,34 @@ class HttpServer final : public TcpServer {
   void move_to(HttpCaller::List& list, HttpCaller& caller) {
     list.splice(list.end(), *caller.list, caller.place);
     caller.list = &list;
-    count_bytes(caller, 0);
+    count_partial(caller, 0);
   }
 
-  void count_bytes(HttpCaller& caller, std::size_t bytes) {
-    partial_bytes_ += bytes - std::exchange(caller.counted_bytes, bytes);
+  void count_partial(HttpCaller& caller, std::size_t bytes) {
+    partial_bytes_ += bytes - std::exchange(caller.partial_bytes, bytes);
+  }
+
+  void end_errand(HttpCaller& caller) {
+    if (!caller.errand) return;
+    --errands_;
+    body_bytes_ -= std::exchange(caller.body_share, 0);
+    caller.errand.reset();
+    caller.exchange = {};
+    caller.progress = 0;
   }
 
   // Closes it, once no function is at work on it.
   void forget(HttpCaller& caller) {
     if (caller.list == nullptr) return;
-    count_bytes(caller, 0);
+    count_partial(caller, 0);
+    end_errand(caller);
     const auto last_owner = *caller.place;
     std::exchange(caller.list, nullptr)->erase(caller.place);
   }
 
   void wait_for(HttpCaller& caller, Millis patience) {
     move_to(waiting_, caller);
-    caller.deadline.expires_after(std::chrono::milliseconds(patience));
+    caller.deadline.expires_after(milliseconds(patience));
     caller.deadline.async_wait([this, weak = std::weak_ptr(*caller.place)](error_code) {
       const auto late = weak.lock();
       if (late && late->list == &waiting_ &&
@@ -176,62 +204,145 @@ class HttpServer final : public TcpServer {
     });
   }
 
-  void await_bytes(HttpCaller& caller) {
-    caller.socket.async_wait(asio::posix::stream_descriptor::wait_read,
+  void await_socket(HttpCaller& caller, Moved::Stop need = Moved::Stop::kNeedsInput) {
+    caller.socket.async_wait(need == Moved::Stop::kNeedsRoom
+                                 ? asio::posix::stream_descriptor::wait_write
+                                 : asio::posix::stream_descriptor::wait_read,
                              [this, weak = std::weak_ptr(*caller.place)](error_code) {
-                               if (const auto ready = weak.lock()) receive(*ready);
+                               const auto ready = weak.lock();
+                               if (!ready) return;
+                               if (ready->hung_up_at) return discard_input(*ready);
+                               ready->greeted ? receive(*ready) : greet(*ready);
                              });
   }
 
-  void receive(HttpCaller& caller) {
-    const ssize_t size =
-        recv(caller.socket.native_handle(), received_.data(), received_.size(), MSG_DONTWAIT);
-    if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) return forget(caller);
-    if (size < 0 || caller.hung_up) return await_bytes(caller);
-    read_request(caller, {received_.data(), static_cast<std::size_t>(size)});
+  // The first byte tells whether the client speaks TLS.
+  void greet(HttpCaller& caller) {
+    char first = 0;
+    const ssize_t size = recv(caller.connection.socket, &first, 1, MSG_PEEK);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) return await_socket(caller);
+    if (size <= 0) return forget(caller);
+    if ((first == kFirstByteOfTls) != (options_.tls != nullptr)) {
+      const char* why = options_.tls ? "this port speaks TLS; use https:// or wss://"
+                                     : "this port has no TLS; use http:// or ws://";
+      warn(why);
+      return refuse(caller, HttpResponse::text(400, why));
+    }
+    if (options_.tls) {
+      caller.connection.tls = options_.tls->accept(caller.connection.socket);
+      if (!caller.connection.tls) return forget(caller);
+    }
+    caller.greeted = true;
+    receive(caller);
   }
 
-  void read_request(HttpCaller& caller, std::string_view bytes) {
-    auto read = caller.reader.take(bytes);
-    if (!read) return refuse(caller, read.error());
-    if (!read->has_value()) {
-      count_bytes(caller, caller.reader.held());
-      await_bytes(caller);
-      const std::size_t most = std::max(kMostPartialRequestBytes, 4 * limits_.body_bytes);
-      while (partial_bytes_ > most) forget(*waiting_.front());
+  void receive(HttpCaller& caller) {
+    const Moved got = caller.connection.read(received_);
+    if (got.stop == Moved::Stop::kEnded) return hang_up(caller);
+    if (got.bytes == 0) return await_socket(caller, got.stop);
+    caller.reader.take({received_.data(), got.bytes});
+    caller.errand ? read_body(caller) : read_head(caller);
+  }
+
+  void await_more(HttpCaller& caller) {
+    const std::size_t held = caller.reader.held();
+    if (held >= caller.progress + kBodyProgressBytes) {
+      caller.progress = held;
+      wait_for(caller, options_.patience);
+    }
+    count_partial(caller, caller.body_share > 0 ? 0 : held);
+    await_socket(caller);
+    while (partial_bytes_ > kMostPartialRequestBytes) forget(*waiting_.front());
+  }
+
+  void read_head(HttpCaller& caller) {
+    auto head = caller.reader.read_head();
+    if (!head) {
+      const unsigned status = head.error().code == Code::kLimit ? 431 : 400;
+      return refuse(caller, HttpResponse::text(status, head.error().message()));
+    }
+    if (!head->has_value()) return await_more(caller);
+    Exchange& exchange = caller.exchange = std::move(**head);
+    caller.errand = reception_(exchange.request);
+    ++errands_;
+    const std::optional<std::size_t> most = caller.errand->body_bytes();
+    if (exchange.body_size == 0U) return read_body(caller);
+    if (!most) {
+      exchange.keep_alive = false;
+      return enqueue(caller);
+    }
+    if (exchange.body_size > most) return refuse(caller, body_too_large(*most));
+    if (!make_room_for_body(caller, exchange.body_size.value_or(0))) return;
+    caller.reader.limit_body(*most);
+    if (exchange.awaits_continue &&
+        !caller.connection.write_all("HTTP/1.1 100 Continue\r\n\r\n", 0)) {
+      return forget(caller);
+    }
+    read_body(caller);
+  }
+
+  // Or else refuses the request.
+  bool make_room_for_body(HttpCaller& caller, std::size_t size) {
+    if (size <= std::max(kSmallBodyBytes, caller.body_share)) return true;
+    body_bytes_ += size - std::exchange(caller.body_share, size);
+    if (body_bytes_ <= options_.body_memory) return true;
+    refuse(caller, too_busy("other requests' bodies fill its memory for them"));
+    return false;
+  }
+
+  void read_body(HttpCaller& caller) {
+    auto body = caller.reader.read_body();
+    if (!body) {
+      const bool large = body.error().code == Code::kLimit;
+      return refuse(caller, large ? body_too_large(*caller.errand->body_bytes()) : body.error());
+    }
+    if (!caller.exchange.body_size &&
+        !make_room_for_body(caller, body->has_value() ? (*body)->size() : caller.reader.held())) {
       return;
     }
-    caller.exchange = std::move(**read);
-    if (upgrade_ && caller.exchange.wants_websocket) return open_websocket(caller);
-    if (queued_.size() >= kMostQueuedRequests) {
-      return refuse(caller, HttpResponse::text(503, "the server is busy; try again later"));
+    if (!body->has_value()) return await_more(caller);
+    caller.exchange.request.body = std::move(**body);
+    const UpgradeHandler* upgrade = caller.errand->upgrade();
+    if (upgrade != nullptr && caller.exchange.wants_websocket) {
+      return open_websocket(caller, *upgrade);
     }
-    move_to(queued_, caller);
-    answer_queued();
+    enqueue(caller);
   }
 
-  void open_websocket(HttpCaller& caller) {
-    const auto upgrade = upgrade_(caller.exchange.request);
+  void open_websocket(HttpCaller& caller, const UpgradeHandler& handler) {
+    const auto upgrade = handler(caller.exchange.request);
     if (!upgrade) return refuse(caller, upgrade.error());
+    if (stopping_) return refuse(caller, HttpResponse::text(503, "shutting down"));
     if (caller.reader.held() > 0) {
       return refuse(caller, HttpResponse::text(400, "frames must wait for the handshake's answer"));
     }
     if (websockets_->size() >= most_websockets_) {
       const std::string why = std::to_string(most_websockets_) + " WebSockets are open already";
-      warn(why + (most_websockets_ < limits_.websockets ? "; raise `ulimit -n`" : ""));
+      warn(why + (most_websockets_ < options_.websockets ? "; raise `ulimit -n`" : ""));
       return refuse(caller, HttpResponse::text(503, why + "; try again later"));
     }
+    caller.errand->answered(101);
+    const HttpRequest request = std::move(caller.exchange.request);
     forget(caller);
-    websockets_->open(caller.socket.release(), caller.exchange.request, *upgrade);
+    std::ignore = caller.socket.release();  // the connection has its number
+    websockets_->open(std::move(caller.connection), request, *upgrade);
+  }
+
+  void enqueue(HttpCaller& caller) {
+    if (queued_.size() >= kMostQueuedRequests) {
+      return refuse(caller, too_busy("too many requests are waiting"));
+    }
+    move_to(queued_, caller);
+    answer_queued();
   }
 
   void answer_queued() {
-    while (!queued_.empty() && answered_.size() < limits_.threads) {
+    while (!queued_.empty() && answered_.size() < options_.threads) {
       HttpCaller& caller = *queued_.front();
       move_to(answered_, caller);
       try {
         caller.answerer = std::jthread([this, &caller] {
-          const bool goes_on = answer(caller.socket.native_handle(), caller.exchange);
+          const bool goes_on = answer(caller);
           asio::post(loop_, [this, &caller, goes_on] { resume(caller, goes_on); });
         });
       } catch (const std::system_error& error) {
@@ -239,48 +350,105 @@ class HttpServer final : public TcpServer {
         forget(caller);
       }
     }
+    if (!watching_) watch_for_departures();
+  }
+
+  // Tells handlers whose clients have gone. The loop cannot wait for that on a socket which may
+  // hold the next request.
+  void watch_for_departures() {
+    watching_ = !answered_.empty() || !endless_.empty();
+    if (!watching_) return;
+    watch_.expires_after(kBetweenWatches);
+    watch_.async_wait([this](error_code) {
+      for (const HttpCaller::List* list : {&answered_, &endless_}) {
+        std::vector<pollfd> sockets;
+        for (const auto& caller : *list) sockets.push_back({caller->connection.socket, POLLRDHUP});
+        if (poll(sockets.data(), sockets.size(), 0) <= 0) continue;
+        for (auto socket = sockets.begin(); const auto& caller : *list) {
+          if (socket++->revents != 0) caller->exchange.request.stop->cancel();
+        }
+      }
+      watch_for_departures();
+    });
   }
 
   // On a thread of its own. Once a response has begun, closing is the only way to report.
-  [[nodiscard]] bool answer(int connection, const Exchange& exchange) const {
-    const timeval patience{.tv_sec = limits_.patience / 1000,
-                           .tv_usec = limits_.patience % 1000 * 1000};
-    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    const int flags = fcntl(connection, F_GETFL);
-    fcntl(connection, F_SETFL, flags & ~O_NONBLOCK);
-    const Status sent = send_response(TcpStream(connection), exchange, handler_(exchange.request));
-    fcntl(connection, F_SETFL, flags);
+  [[nodiscard]] bool answer(HttpCaller& caller) {
+    Exchange& exchange = caller.exchange;
+    HttpResponse response = caller.errand->answer(exchange.request);
+    if (response.endless && ++endless_count_ > most_endless_) {
+      --endless_count_;
+      response = caller.errand->refuse(
+          exchange.request, too_busy(fmt::format("{} streams are open already", most_endless_)));
+    }
+    if (response.endless) asio::post(loop_, [this, &caller] { count_apart(caller); });
+    if (stopping_ || (response.produce && !exchange.takes_chunks)) exchange.keep_alive = false;
+    bool begun = false;
+    const ByteSink send = [&](std::string_view bytes) {
+      if (!std::exchange(begun, true)) caller.errand->answered(response.status);
+      return caller.connection.write_all(bytes, options_.patience,
+                                         response.endless ? exchange.request.stop.get() : nullptr);
+    };
+    Status sent = send_response(send, exchange, response);
+    if (!sent && !begun) {
+      response = caller.errand->refuse(exchange.request, sent.error());
+      sent = send_response(send, exchange, response);
+    }
     return sent && exchange.keep_alive;
+  }
+
+  void count_apart(HttpCaller& caller) {
+    move_to(endless_, caller);
+    if (stopping_) caller.exchange.request.stop->cancel();
+    answer_queued();
   }
 
   void resume(HttpCaller& caller, bool goes_on) {
     const auto held = *caller.place;
     caller.answerer.join();
-    caller.exchange = {};
-    if (stopping_) return forget(caller);
-    if (goes_on) {
-      wait_for(caller, limits_.patience);
-      read_request(caller, {});
+    if (caller.list == &endless_) --endless_count_;
+    end_errand(caller);
+    if (goes_on && !stopping_) {
+      wait_for(caller, options_.patience);
+      read_head(caller);
     } else {
       hang_up(caller);
     }
     answer_queued();
   }
 
+  void refuse(HttpCaller& caller, Error error) {
+    refuse(caller, caller.errand->refuse(caller.exchange.request, std::move(error)));
+  }
+
   void refuse(HttpCaller& caller, const HttpResponse& response) {
-    const std::string bytes = head_of(response, false) + response.body;
+    if (caller.errand) caller.errand->answered(response.status);
+    caller.exchange.keep_alive = false;
     // If so little does not fit, the peer is not reading.
-    std::ignore = send(caller.socket.native_handle(), bytes.data(), bytes.size(),
-                       MSG_DONTWAIT | MSG_NOSIGNAL);
+    std::ignore =
+        send_response([&](std::string_view bytes) { return caller.connection.write_all(bytes, 0); },
+                      caller.exchange, response);
     hang_up(caller);
   }
 
   // Closing with unread input resets the connection, and the peer may lose our last words.
   void hang_up(HttpCaller& caller) {
-    shutdown(caller.socket.native_handle(), SHUT_WR);
-    caller.hung_up = true;
+    end_errand(caller);
+    caller.reader.clear();
+    if (const auto tls = std::move(caller.connection.tls)) tls->end();
+    shutdown(caller.connection.socket, SHUT_WR);
+    caller.hung_up_at = system_clock().elapsed();
     wait_for(caller, kHangUpLinger);
-    await_bytes(caller);
+    await_socket(caller);
+  }
+
+  // Many clients send all of a body before they look for its refusal.
+  void discard_input(HttpCaller& caller) {
+    if (caller.connection.read(received_).stop == Moved::Stop::kEnded) return forget(caller);
+    if (system_clock().elapsed() - *caller.hung_up_at < options_.patience) {
+      wait_for(caller, kHangUpLinger);
+    }
+    await_socket(caller);
   }
 
   void warn(const std::string& why) {
@@ -291,33 +459,64 @@ class HttpServer final : public TcpServer {
   }
 
   const TcpListener listener_;
-  const HttpHandler handler_;
-  const UpgradeHandler upgrade_;
-  const HttpLimits limits_;
+  const HttpReception reception_;
+  const HttpOptions options_;
+  const std::size_t most_endless_;
   const std::size_t most_open_;
   const std::size_t most_websockets_;
+  std::atomic<std::size_t> endless_count_ = 0;
+  std::atomic<bool> stopping_ = false;
 
   // The rest belongs to the thread that runs the loop.
   asio::io_context loop_{1};
   asio::posix::stream_descriptor doorbell_;
   asio::steady_timer pause_{loop_};
+  asio::steady_timer watch_{loop_};
   std::unique_ptr<WebSockets> websockets_;
   HttpCaller::List waiting_;  // for a request or for the peer's end, longest first
   HttpCaller::List queued_;   // for a thread
   HttpCaller::List answered_;
+  HttpCaller::List endless_;
+  std::size_t errands_ = 0;
   std::size_t partial_bytes_ = 0;
-  std::array<char, 16 << 10> received_{};
+  std::size_t body_bytes_ = 0;
+  std::array<char, kTlsRecordBytes> received_{};
   Millis quiet_until_ = 0;
-  bool stopping_ = false;
+  bool watching_ = false;
   std::thread thread_;
+};
+
+class HandlerErrand final : public HttpErrand {
+ public:
+  explicit HandlerErrand(const HttpHandler& handler) : handler_(handler) {}
+
+  [[nodiscard]] std::optional<std::size_t> body_bytes() const override { return kSmallBodyBytes; }
+  HttpResponse answer(const HttpRequest& request) override { return handler_(request); }
+  HttpResponse refuse(const HttpRequest& /*request*/, Error error) override {
+    const unsigned status = error.code == Code::kLimit ? 413 : 400;
+    return HttpResponse::text(error.code == Code::kBusy ? 503 : status, error.message());
+  }
+
+ private:
+  const HttpHandler& handler_;
 };
 
 }  // namespace
 
-std::unique_ptr<TcpServer> serve_http(TcpListener listener, HttpHandler handler, HttpLimits limits,
-                                      UpgradeHandler upgrade) {
-  return std::make_unique<HttpServer>(std::move(listener), std::move(handler), limits,
-                                      std::move(upgrade));
+std::unique_ptr<TcpServer> serve_http_errands(TcpListener listener, HttpReception reception,
+                                              HttpOptions options) {
+  return std::make_unique<HttpServer>(std::move(listener), std::move(reception),
+                                      std::move(options));
+}
+
+std::unique_ptr<TcpServer> serve_http(TcpListener listener, HttpHandler handler,
+                                      HttpOptions options) {
+  return serve_http_errands(
+      std::move(listener),
+      [handler = std::move(handler)](const HttpRequest&) {
+        return std::make_unique<HandlerErrand>(handler);
+      },
+      std::move(options));
 }
 
 void raise_descriptor_limit() {

@@ -81,29 +81,54 @@ bool came_through_proxy(const HttpRequest& request) {
                              [&](const char* name) { return !request.header(name).empty(); });
 }
 
-std::expected<std::string, HttpResponse> chosen_database(const SyncRoutes& routes,
-                                                         const HttpRequest& request) {
-  const engine::Engine& engine = routes.host.engine;
-  const std::string asked(request.parameter("db").value_or(""));
-  std::string claim = asked;
-  const bool guarded = routes.guard && (!routes.on_loopback || came_through_proxy(request));
-  if (guarded) {
-    const auto bearer = bearer_of(request, *routes.guard, engine.options().clock->now());
-    if (!bearer) {
-      return std::unexpected(with_header(HttpResponse::text(401, bearer.error().message()),
-                                         "WWW-Authenticate", "Bearer"));
-    }
-    claim = bearer->database;
-  }
+HttpResponse token_refusal(const Error& error) {
+  return with_header(HttpResponse::text(401, error.message()), "WWW-Authenticate", "Bearer");
+}
+
+// The database of a device whose token has this `db` claim.
+std::expected<std::string, HttpResponse> claimed_database(const engine::Engine& engine,
+                                                          const std::string& asked,
+                                                          const std::string& claim) {
   Result<std::string> database = sync::synced_database(engine, claim);
-  if (!database) {
-    if (!guarded && asked.empty()) database.error().remedy = "name one with ?db=NAME";
-    return std::unexpected(response_to(database.error()));
-  }
+  if (!database) return std::unexpected(response_to(database.error()));
   if (!asked.empty() && asked != *database) {
     return std::unexpected(HttpResponse::text(403, "the token is for another database"));
   }
   return *std::move(database);
+}
+
+// The database for a caller that the gate knows, who learns nothing of what it may not read.
+std::expected<std::string, HttpResponse> readable_database(const engine::Engine& engine,
+                                                           const std::string& asked,
+                                                           const service::Gate& gate,
+                                                           const service::Caller& caller) {
+  Result<std::string> database = sync::synced_database(engine, asked);
+  const std::string name = database.value_or(asked);
+  if (!gate.check(caller, service::Operation::kRead,
+                  name.empty() ? auth::kEveryDatabase : std::string_view(name))) {
+    return std::unexpected(
+        HttpResponse::text(403, "name a database that the token may read, with ?db=NAME"));
+  }
+  if (database) return *std::move(database);
+  if (asked.empty()) database.error().remedy = "name one with ?db=NAME";
+  return std::unexpected(response_to(database.error()));
+}
+
+std::expected<std::string, HttpResponse> chosen_database(const SyncRoutes& routes,
+                                                         const HttpCall& call) {
+  const HttpRequest& request = call.request;
+  const engine::Engine& engine = routes.host.engine;
+  const std::string asked(request.parameter("db").value_or(""));
+  const bool devices_only =
+      routes.key && !call.gate.is_locked() && (!call.on_loopback || came_through_proxy(request));
+  if (!devices_only) {
+    const Result<service::Caller> caller = call.gate.identify(request.header("authorization"));
+    if (caller) return readable_database(engine, asked, call.gate, *caller);
+    if (!routes.key) return std::unexpected(token_refusal(caller.error()));
+  }
+  const auto bearer = bearer_of(request, *routes.key, engine.options().clock->now());
+  if (!bearer) return std::unexpected(token_refusal(bearer.error()));
+  return claimed_database(engine, asked, bearer->database);
 }
 
 void add_migration_files(const sync::stored::Migration& migration, std::vector<ZipEntry>& files) {
@@ -139,35 +164,20 @@ Result<HttpResponse> migrations_after(const engine::Engine& engine, const std::s
   return HttpResponse{.headers = {{"Content-Type", "application/zip"}}, .body = std::move(archive)};
 }
 
-HttpResponse migrations_response(const SyncRoutes& routes, const HttpRequest& request) {
+HttpResponse migrations_response(const SyncRoutes& routes, const HttpCall& call) {
+  const HttpRequest& request = call.request;
   if (request.parameter("dialect") != "sqlite") {
     return HttpResponse::text(403, "Varve's devices use SQLite; ask with ?dialect=sqlite");
   }
-  const auto database = chosen_database(routes, request);
+  const auto database = chosen_database(routes, call);
   if (!database) return database.error();
   auto response =
       migrations_after(routes.host.engine, *database, request.parameter("version").value_or(""));
   return response ? *std::move(response) : response_to(response.error());
 }
 
-}  // namespace
-
-HttpResponse SyncRoutes::answer(const HttpRequest& request) const {
-  if (request.path != "/ws" && request.path != "/api/status" && request.path != "/api/migrations") {
-    return HttpResponse::text(404, "this server has /ws, /api/status and /api/migrations");
-  }
-  if (request.method != "GET") {
-    return with_header(HttpResponse::text(405, request.path + " takes GET"), "Allow", "GET, HEAD");
-  }
-  if (request.path == "/api/status") return status_response(host);
-  if (request.path == "/api/migrations") return migrations_response(*this, request);
-  return hub == nullptr ? sync_is_off() : HttpResponse::text(400, "/ws takes only WebSockets");
-}
-
-std::expected<Upgrade, HttpResponse> SyncRoutes::upgrade(const HttpRequest& request) const {
-  if (request.path != "/ws") {
-    return std::unexpected(HttpResponse::text(404, "WebSockets go to /ws"));
-  }
+std::expected<Upgrade, HttpResponse> upgrade_device(const service::Host& host, sync::Hub* hub,
+                                                    const HttpRequest& request) {
   if (hub == nullptr) return std::unexpected(sync_is_off());
   if (host.router != nullptr && host.router->leaving().cancelled()) {
     return std::unexpected(HttpResponse::text(503, "shutting down"));
@@ -178,9 +188,30 @@ std::expected<Upgrade, HttpResponse> SyncRoutes::upgrade(const HttpRequest& requ
         400, fmt::format("offer a subprotocol from {} to {}", subprotocol_of(kOldestMinor),
                          subprotocol_of(kNewestMinor))));
   }
-  return Upgrade{subprotocol_of(*minor), [this, minor](std::shared_ptr<sync::Socket> socket) {
+  return Upgrade{subprotocol_of(*minor), [hub, minor](std::shared_ptr<sync::Socket> socket) {
                    return hub->accept(std::move(socket), *minor);
                  }};
+}
+
+}  // namespace
+
+void add_sync_routes(HttpRoutes& routes, const SyncRoutes& devices) {
+  constexpr auto kPublic = service::Operation::kPublic;
+  routes.push_back({"GET", "/api/status", kPublic,
+                    [&devices](const HttpCall&) { return status_response(devices.host); }});
+  routes.push_back({"GET", "/api/migrations", kPublic, [&devices](const HttpCall& call) {
+                      return migrations_response(devices, call);
+                    }});
+  routes.push_back(
+      {"GET", "/ws", kPublic,
+       [&devices](const HttpCall&) {
+         if (devices.hub == nullptr) return sync_is_off();
+         return HttpResponse::text(400, "/ws takes only WebSockets");
+       },
+       WebSocketRoute{[&devices](const HttpRequest& request) {
+                        return upgrade_device(devices.host, devices.hub, request);
+                      },
+                      devices.hub == nullptr ? 0 : devices.most_devices, devices.keepalive}});
 }
 
 }  // namespace varve::net

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "auth/jwt.h"
-#include "net/http/server.h"
+#include "net/http/route.h"
 #include "service/host.h"
 
 namespace varve::sync {
@@ -10,17 +10,17 @@ class Hub;
 
 namespace varve::net {
 
-// What devices and their tools call: /ws, /api/status and /api/migrations. Threads: any.
 struct SyncRoutes {
   const service::Host& host;
   sync::Hub* hub = nullptr;  // null on a server that has no key
-  // If it is set, reading a database's migrations takes a token of that database.
-  std::optional<auth::JwtKey> guard;
-  // Then only a request that a proxy says it has passed on needs the token.
-  bool on_loopback = false;
-
-  [[nodiscard]] HttpResponse answer(const HttpRequest& request) const;
-  [[nodiscard]] std::expected<Upgrade, HttpResponse> upgrade(const HttpRequest& request) const;
+  std::optional<auth::JwtKey> key;
+  std::size_t most_devices = 0;
+  Millis keepalive = 0;
 };
+
+// What devices and their tools call: /ws, /api/status and /api/migrations. Migrations take a
+// device's token or a reader's once the gate is locked. Until then, a server with a key asks for a
+// device's beyond loopback, and behind a proxy. Ownership: `devices` must outlive the routes' use.
+void add_sync_routes(HttpRoutes& routes, const SyncRoutes& devices);
 
 }  // namespace varve::net

@@ -14,6 +14,7 @@
 #include <unordered_set>
 
 #include "base/limits.h"
+#include "net/http/websocket_stream.h"
 #include "sync/socket.h"
 
 namespace varve::net {
@@ -23,8 +24,6 @@ namespace asio = boost::asio;
 namespace beast = boost::beast;
 namespace websocket = beast::websocket;
 
-using LoopExecutor = asio::io_context::executor_type;
-using LoopSocket = asio::basic_stream_socket<asio::ip::tcp, LoopExecutor>;
 using LoopTimer =
     asio::basic_waitable_timer<std::chrono::steady_clock,
                                asio::wait_traits<std::chrono::steady_clock>, LoopExecutor>;
@@ -38,34 +37,6 @@ constexpr std::size_t kFirstReadBytes = 256;
 constexpr std::size_t kLargestReadBytes = kMiB;
 // With less kept unsent in the kernel, a stalled peer costs little and a slow one shows progress.
 constexpr int kMostUnsentBytes = 128 << 10;
-
-// A socket that notes when it last made progress, also inside a long message: an operation begins
-// only when the one before it has moved some bytes.
-struct WatchedSocket : LoopSocket {
-  using LoopSocket::LoopSocket;
-
-  template <typename Buffers, typename Handler>
-  void async_read_some(const Buffers& buffers, Handler&& handler) {
-    read_at = system_clock().elapsed();
-    LoopSocket::async_read_some(buffers, std::forward<Handler>(handler));
-  }
-
-  template <typename Buffers, typename Handler>
-  void async_write_some(const Buffers& buffers, Handler&& handler) {
-    wrote_at = system_clock().elapsed();
-    LoopSocket::async_write_some(buffers, std::forward<Handler>(handler));
-  }
-
-  Millis read_at = 0;
-  Millis wrote_at = 0;
-};
-
-// Beast finds this. Its own would not yield the loop for as long as the peer keeps sending.
-template <typename Handler>
-void async_teardown(beast::role_type /*role*/, WatchedSocket& socket, Handler&& handler) {
-  asio::post(socket.get_executor(),
-             beast::bind_front_handler(std::forward<Handler>(handler), beast::error_code()));
-}
 
 struct OutgoingFrame {
   enum class Kind : std::uint8_t { kMessage, kPing, kClose };
@@ -172,8 +143,9 @@ class WebSocket final : public std::enable_shared_from_this<WebSocket> {
     if (orders_) orders_->end();
   }
 
-  void open(int connection, const HttpRequest& request, const Upgrade& upgrade) {
-    if (!shake_hands(connection, request, upgrade.subprotocol)) return finish();
+  void open(HttpConnection connection, const HttpRequest& request, const Upgrade& upgrade) {
+    stream_.next_layer().tls = std::move(connection.tls);
+    if (!shake_hands(connection.socket, request, upgrade.subprotocol)) return finish();
     orders_ = std::make_shared<SocketOrders>([&loop = home_.loop, weak = weak_from_this()] {
       asio::post(loop, [weak] {
         if (const auto self = weak.lock()) self->collect();
@@ -350,6 +322,7 @@ class WebSocket final : public std::enable_shared_from_this<WebSocket> {
     closing_ = true;
     if (orders_) orders_->end();
     events_.reset();
+    if (const auto tls = std::move(stream_.next_layer().tls)) tls->end();
     beast::error_code error;
     if (const int released = stream_.next_layer().release(error); !error) home_.hang_up(released);
     // Writes that have completed may still be queued, and they refer to the socket.
@@ -384,10 +357,11 @@ class LoopWebSockets final : public WebSockets {
  public:
   explicit LoopWebSockets(WebSocketHome home) : home_(std::move(home)) {}
 
-  void open(int connection, const HttpRequest& request, const Upgrade& upgrade) override {
+  void open(HttpConnection connection, const HttpRequest& request,
+            const Upgrade& upgrade) override {
     const auto socket = std::make_shared<WebSocket>(home_);
     home_.sockets.insert(socket);
-    socket->open(connection, request, upgrade);
+    socket->open(std::move(connection), request, upgrade);
   }
 
   void close_all() override {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "net/http/connection.h"
 #include "net/http/server.h"
 
 namespace boost::asio {
@@ -18,7 +19,8 @@ class WebSockets {
   virtual ~WebSockets() = default;
 
   // Takes over the descriptor. Answers the handshake, or refuses one that is malformed.
-  virtual void open(int connection, const HttpRequest& request, const Upgrade& upgrade) = 0;
+  virtual void open(HttpConnection connection, const HttpRequest& request,
+                    const Upgrade& upgrade) = 0;
   // Begins to close each with 1001.
   virtual void close_all() = 0;
   [[nodiscard]] virtual std::size_t size() const = 0;

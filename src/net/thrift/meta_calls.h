@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "net/thrift/ip_address.h"
+#include "base/ip_address.h"
 #include "service/duplications.h"
 #include "service/host.h"
 

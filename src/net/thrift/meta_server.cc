@@ -1,16 +1,13 @@
 #include "net/thrift/meta_server.h"
 
-#include <sys/socket.h>
-
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "base/clock.h"
+#include "base/ip_address.h"
 #include "base/logging.h"
 #include "base/tcp.h"
 #include "net/thrift/frame.h"
-#include "net/thrift/ip_address.h"
 #include "net/thrift/meta_calls.h"
 
 namespace varve::net::thrift {
@@ -31,21 +28,12 @@ Result<std::vector<IpRange>> parse_allowed(const MetaOptions& options) {
   return ranges;
 }
 
-// `ask` is getsockname or getpeername.
-Result<IpEndpoint> end_of(const TcpStream& stream, int (*ask)(int, sockaddr*, socklen_t*)) {
-  Endpoint end{.size = sizeof(sockaddr_storage)};
-  if (ask(stream.socket(), reinterpret_cast<sockaddr*>(&end.address), &end.size) != 0) {
-    return socket_failure();
-  }
-  return IpEndpoint::of(end);
-}
-
 class ListeningMeta final : public MetaServer {
  public:
   ListeningMeta(TcpListener listener, std::vector<IpRange> allowed, engine::Engine& engine,
                 service::ServedDuplications& duplications)
       : address_(listener.address()),
-        allowed_(std::move(allowed)),
+        allowed_("--meta-allow", std::move(allowed)),
         engine_(engine),
         duplications_(duplications),
         server_(TcpServer::start(std::move(listener), kMetaLimits,
@@ -55,9 +43,10 @@ class ListeningMeta final : public MetaServer {
 
  private:
   void attend(TcpStream stream) {
-    const Result<IpEndpoint> client = end_of(stream, getpeername);
+    if (!allowed_.admits(stream.socket())) return;
+    const Result<IpEndpoint> client = IpEndpoint::far_end(stream.socket());
     if (!client) return;
-    const Error ending = converse(stream, *client).error();
+    const Error ending = converse(stream).error();
     if (ending.code == Code::kUnavailable) return;  // the client left
     const Millis now = system_clock().elapsed();
     if (now < quiet_until_) return;
@@ -67,12 +56,8 @@ class ListeningMeta final : public MetaServer {
   }
 
   // Answers calls in order, until something fails.
-  Status converse(TcpStream& stream, const IpEndpoint& client) {
-    const auto admits = [&](const IpRange& range) { return range.contains(client); };
-    if (!allowed_.empty() && std::ranges::none_of(allowed_, admits)) {
-      return fail(Code::kInvalid, "--meta-allow does not list it");
-    }
-    VARVE_ASSIGN(const IpEndpoint node, end_of(stream, getsockname));
+  Status converse(TcpStream& stream) {
+    VARVE_ASSIGN(const IpEndpoint node, IpEndpoint::near_end(stream.socket()));
     const Meta meta{engine_, duplications_, node};
     for (;;) {
       VARVE_ASSIGN(const std::string request, read_request(stream));
@@ -82,7 +67,7 @@ class ListeningMeta final : public MetaServer {
   }
 
   const std::string address_;
-  const std::vector<IpRange> allowed_;
+  const AllowList allowed_;
   engine::Engine& engine_;
   service::ServedDuplications& duplications_;
   std::atomic<Millis> quiet_until_ = 0;

@@ -1,4 +1,4 @@
-#include "net/thrift/ip_address.h"
+#include "base/ip_address.h"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
@@ -8,10 +8,22 @@
 #include <charconv>
 #include <cstring>
 
-namespace varve::net::thrift {
+#include "base/logging.h"
+
+namespace varve {
 namespace {
 
 constexpr std::array<std::uint8_t, 12> kMappedPrefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+constexpr Millis kBetweenStrangerWarnings = 10'000;
+
+// `ask` is getsockname or getpeername.
+Result<IpEndpoint> end_of_connection(int socket, int (*ask)(int, sockaddr*, socklen_t*)) {
+  Endpoint end{.size = sizeof(sockaddr_storage)};
+  if (ask(socket, reinterpret_cast<sockaddr*>(&end.address), &end.size) != 0) {
+    return socket_failure();
+  }
+  return IpEndpoint::of(end);
+}
 
 }  // namespace
 
@@ -30,6 +42,22 @@ IpEndpoint IpEndpoint::of(const Endpoint& endpoint) {
     result.port = ntohs(v6.sin6_port);
   }
   return result;
+}
+
+std::optional<IpEndpoint> IpEndpoint::parse(const std::string& host) {
+  IpEndpoint result;
+  if (inet_pton(AF_INET6, host.c_str(), result.address.data()) == 1) return result;
+  std::ranges::copy(kMappedPrefix, result.address.begin());
+  if (inet_pton(AF_INET, host.c_str(), &result.address[kMappedPrefix.size()]) == 1) return result;
+  return std::nullopt;
+}
+
+Result<IpEndpoint> IpEndpoint::near_end(int socket) {
+  return end_of_connection(socket, getsockname);
+}
+
+Result<IpEndpoint> IpEndpoint::far_end(int socket) {
+  return end_of_connection(socket, getpeername);
 }
 
 std::optional<std::uint32_t> IpEndpoint::ipv4() const {
@@ -61,14 +89,11 @@ Result<IpRange> IpRange::parse(std::string_view text) {
   };
   const std::size_t slash = text.find('/');
   const std::string host(text.substr(0, slash));
+  const std::optional<IpEndpoint> first = IpEndpoint::parse(host);
+  if (!first) return malformed();
   IpRange range;
-  unsigned width = 128;
-  if (inet_pton(AF_INET, host.c_str(), &range.prefix_[kMappedPrefix.size()]) == 1) {
-    std::ranges::copy(kMappedPrefix, range.prefix_.begin());
-    width = 32;
-  } else if (inet_pton(AF_INET6, host.c_str(), range.prefix_.data()) != 1) {
-    return malformed();
-  }
+  range.prefix_ = first->address;
+  const unsigned width = host.contains(':') ? 128 : 32;
   unsigned bits = width;
   if (slash != std::string_view::npos) {
     const auto [end, error] = std::from_chars(text.begin() + slash + 1, text.end(), bits);
@@ -85,4 +110,18 @@ bool IpRange::contains(const IpEndpoint& endpoint) const {
   return true;
 }
 
-}  // namespace varve::net::thrift
+bool AllowList::admits(int socket) const {
+  if (ranges_.empty()) return true;
+  const Result<IpEndpoint> client = IpEndpoint::far_end(socket);
+  const auto lists = [&](const IpRange& range) { return range.contains(*client); };
+  if (client && std::ranges::any_of(ranges_, lists)) return true;
+  if (const Millis now = system_clock().elapsed(); client && now >= quiet_until_) {
+    quiet_until_ = now + kBetweenStrangerWarnings;
+    report(Severity::kWarning, fmt::format("closed the connection from {}: {} does not list it",
+                                           client->text(), option_));
+  }
+  shutdown(socket, SHUT_RDWR);
+  return false;
+}
+
+}  // namespace varve

@@ -1,15 +1,17 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "base/tcp.h"
 
-namespace varve::net::thrift {
+namespace varve {
 
 // An address and port of either family. IPv4 is held as IPv6 maps it, ::ffff:a.b.c.d, which is also
 // how a listener on [::] sees an IPv4 client.
@@ -18,6 +20,11 @@ struct IpEndpoint {
   std::uint16_t port = 0;
 
   static IpEndpoint of(const Endpoint& endpoint);
+  // An address alone, with no brackets.
+  static std::optional<IpEndpoint> parse(const std::string& host);
+  // The two ends of a connection.
+  static Result<IpEndpoint> near_end(int socket);
+  static Result<IpEndpoint> far_end(int socket);
 
   [[nodiscard]] std::optional<std::uint32_t> ipv4() const;
   [[nodiscard]] bool is_loopback() const;
@@ -38,4 +45,20 @@ class IpRange {
   unsigned bits_ = 0;
 };
 
-}  // namespace varve::net::thrift
+// Who may connect to a port whose protocol has no authentication. Threads: any.
+class AllowList {
+ public:
+  // With no ranges, anyone may. `option` is what its warnings call it.
+  AllowList(std::string option, std::vector<IpRange> ranges)
+      : option_(std::move(option)), ranges_(std::move(ranges)) {}
+
+  // Shuts a stranger's connection down, and now and then warns of that.
+  [[nodiscard]] bool admits(int socket) const;
+
+ private:
+  std::string option_;
+  std::vector<IpRange> ranges_;
+  mutable std::atomic<Millis> quiet_until_ = 0;
+};
+
+}  // namespace varve
