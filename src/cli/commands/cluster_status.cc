@@ -8,6 +8,7 @@
 #include "cli/printer.h"
 #include "cli/server_options.h"
 #include "model/ids.h"
+#include "net/grpc/channel.h"
 #include "net/hadoop/network.h"
 #include "service/cluster_service.h"
 
@@ -114,7 +115,8 @@ class ClusterStatusCommand final : public Command {
   [[nodiscard]] Result<service::ClusterStatus> ask_servers() const {
     VARVE_ASSIGN(net::RemoteOptions remote, with_default_servers(remote_));
     auto status = net::remote_cluster(std::move(remote))->status();
-    if (!status && status.error().code == Code::kUnavailable) {
+    if (!status && status.error().code == Code::kUnavailable &&
+        !net::is_tls_mismatch(status.error())) {
       status.error().remedy = "check the address, or ask the journal nodes with --journal URI";
     }
     return status;

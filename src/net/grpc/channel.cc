@@ -13,6 +13,7 @@
 #include "net/grpc/buffers.h"
 #include "net/grpc/errors.h"
 #include "net/grpc/libraries.h"
+#include "net/grpc/tls_client.h"
 #include "service/follow.h"
 
 namespace varve::net {
@@ -31,9 +32,11 @@ auto one_step_on() { return std::chrono::system_clock::now() + std::chrono::mill
 // The connection to an address, replaced once it has failed.
 class Line {
  public:
-  explicit Line(std::string address) : address_(std::move(address)) {}
+  Line(std::string address, std::optional<TlsTrust> tls)
+      : address_(std::move(address)), tls_(std::move(tls)) {}
 
   [[nodiscard]] const std::string& address() const { return address_; }
+  [[nodiscard]] const std::optional<TlsTrust>& tls() const { return tls_; }
 
   std::shared_ptr<grpc::Channel> get() {
     const std::scoped_lock lock(mutex_);
@@ -45,8 +48,8 @@ class Line {
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
     arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-    channel_ = grpc::CreateCustomChannel("dns:///" + address_, grpc::InsecureChannelCredentials(),
-                                         arguments);
+    channel_ =
+        grpc::CreateCustomChannel("dns:///" + address_, channel_credentials(tls_), arguments);
     return channel_;
   }
 
@@ -57,6 +60,7 @@ class Line {
 
  private:
   const std::string address_;
+  const std::optional<TlsTrust> tls_;
   std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
 };
@@ -204,8 +208,9 @@ class QueuedCall final : public ClientCall {
 
 class RedialingChannel final : public Channel {
  public:
-  RedialingChannel(std::string address, std::string token)
-      : line_(std::make_shared<Line>(std::move(address))), token_(std::move(token)) {}
+  RedialingChannel(std::string address, Credentials credentials)
+      : line_(std::make_shared<Line>(std::move(address), std::move(credentials.tls))),
+        token_(std::move(credentials.token)) {}
 
   Status connect(const Cancellation& stop, const Vigil& vigil) override {
     VARVE_TRY(dial(stop, vigil));
@@ -215,10 +220,7 @@ class RedialingChannel final : public Channel {
   using Channel::call;
   Result<std::unique_ptr<ClientCall>> call(const std::string& path, const Cancellation& stop,
                                            const Vigil& vigil) override {
-    if (!std::ranges::all_of(token_, [](char c) { return c >= ' ' && c <= '~'; })) {
-      return fail(Code::kInvalid, "the token has a character that is not printable ASCII", {},
-                  "check it for a line break");
-    }
+    VARVE_TRY(check_sendable_token(token_));
     VARVE_ASSIGN(auto channel, dial(stop, vigil));
     return std::make_unique<QueuedCall>(line_, std::move(channel), path, token_, stop, vigil);
   }
@@ -227,14 +229,17 @@ class RedialingChannel final : public Channel {
   Result<std::shared_ptr<grpc::Channel>> dial(const Cancellation& stop, const Vigil& vigil) {
     std::shared_ptr<grpc::Channel> channel = line_->get();
     notice_closures();
+    bool refused = false;
     for (Millis waited = 0; waited < std::min(kConnectTimeout, vigil.patience);) {
       const grpc_connectivity_state state = channel->GetState(true);
       if (state == GRPC_CHANNEL_READY) return channel;
-      if (state == GRPC_CHANNEL_TRANSIENT_FAILURE || state == GRPC_CHANNEL_SHUTDOWN) break;
+      refused = state == GRPC_CHANNEL_TRANSIENT_FAILURE;
+      if (refused || state == GRPC_CHANNEL_SHUTDOWN) break;
       if (stop.cancelled() || (vigil.suspect && vigil.suspect())) break;
       if (!channel->WaitForStateChange(state, one_step_on())) waited += kStep;
     }
     line_->discard(channel);
+    if (refused) VARVE_TRY(check_tls_fits(line_->address(), line_->tls(), stop));
     VARVE_TRY(service::check_cancellation(stop));
     return no_server_at(line_->address());
   }
@@ -255,7 +260,13 @@ class RedialingChannel final : public Channel {
 
 std::unique_ptr<Channel> open_channel(std::string address, Credentials credentials) {
   configure_libraries();
-  return std::make_unique<RedialingChannel>(std::move(address), std::move(credentials.token));
+  return std::make_unique<RedialingChannel>(std::move(address), std::move(credentials));
+}
+
+Status check_sendable_token(const std::string& token) {
+  if (std::ranges::all_of(token, [](char c) { return c >= ' ' && c <= '~'; })) return {};
+  return fail(Code::kInvalid, "the token has a character that is not printable ASCII", {},
+              "check it for a line break");
 }
 
 std::unexpected<Error> no_server_at(const std::string& addresses) {

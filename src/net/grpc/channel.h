@@ -38,7 +38,7 @@ class Channel {
  public:
   virtual ~Channel() = default;
 
-  // Fails with Code::kUnavailable if no server answers.
+  // Fails with Code::kUnavailable if no server answers, or TLS stands in the way (is_tls_mismatch).
   virtual Status connect(const Cancellation& stop, const Vigil& vigil) = 0;
   // Connects if need be. If it fails, nothing was sent. `stop` must outlive the call.
   virtual Result<std::unique_ptr<ClientCall>> call(const std::string& path,
@@ -51,6 +51,11 @@ class Channel {
 
 std::unique_ptr<Channel> open_channel(std::string address, Credentials credentials);
 
+// gRPC would stop the process over a header that it cannot send.
+Status check_sendable_token(const std::string& token);
+
 std::unexpected<Error> no_server_at(const std::string& addresses);
+// Whether a server was there, but it and this client did not agree on TLS.
+bool is_tls_mismatch(const Error& error);
 
 }  // namespace varve::net

@@ -16,6 +16,7 @@ struct Credentials {
 struct GrpcSecurity {
   std::optional<TlsIdentity> identity;  // without it, the server speaks in the clear
   Credentials within_cluster;
+  TlsTrust trust;  // for other clusters that speak TLS, even if this one does not
 };
 
 }  // namespace varve::net

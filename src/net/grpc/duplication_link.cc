@@ -15,6 +15,7 @@
 #include "net/grpc/channel.h"
 #include "net/grpc/errors.h"
 #include "net/grpc/libraries.h"
+#include "net/grpc/tls_client.h"
 
 namespace varve::net {
 namespace {
@@ -25,7 +26,8 @@ constexpr int kLinkPingPatience = 8000;  // ms
 constexpr std::size_t kMaxUnreadReceipts = 4096;
 constexpr std::chrono::milliseconds kLinkCancelPatience{200};
 
-std::shared_ptr<grpc::Channel> watchful_channel(const std::string& address) {
+std::shared_ptr<grpc::Channel> watchful_channel(const std::string& address,
+                                                const std::optional<TlsTrust>& tls) {
   configure_libraries();
   grpc::ChannelArguments arguments;
   // A shared pool would remember an earlier failure, and make this attempt wait.
@@ -36,18 +38,22 @@ std::shared_ptr<grpc::Channel> watchful_channel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kLinkPingInterval);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kLinkPingPatience);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return grpc::CreateCustomChannel("dns:///" + address, channel_credentials(tls), arguments);
 }
 
 // All that gRPC may touch until the call's operations have completed. Threads: any.
 class DuplexCall {
  public:
-  DuplexCall(std::string address, const std::string& path, std::function<void()> wake)
+  DuplexCall(std::string address, const Credentials& credentials, const std::string& path,
+             std::function<void()> wake)
       : address_(std::move(address)),
-        channel_(watchful_channel(address_)),
-        stream_(grpc::GenericStub(channel_).PrepareCall(&context_, path, &queue_)),
+        tls_(credentials.tls),
+        channel_(watchful_channel(address_, tls_)),
         wake_(std::move(wake)) {
+    if (!credentials.token.empty()) {
+      context_.AddMetadata("authorization", "Bearer " + credentials.token);
+    }
+    stream_ = grpc::GenericStub(channel_).PrepareCall(&context_, path, &queue_);
     stream_->StartCall(&writing_);
     stream_->Read(&response_, &response_);
   }
@@ -57,6 +63,8 @@ class DuplexCall {
     void* tag = nullptr;
     bool ok = false;
     while (queue_.Next(&tag, &ok)) {
+      // Outside the lock, because it may ask the server.
+      const std::optional<Error> end = tag == &status_ ? std::optional(why_ended()) : std::nullopt;
       const std::lock_guard lock(mutex_);
       if (tag == &writing_) {
         writing_ = false;
@@ -65,7 +73,7 @@ class DuplexCall {
       } else if (tag == &response_) {
         on_read(ok);
       } else {
-        end_ = why_ended();
+        end_ = end;
         if (wake_) wake_();
       }
       if (end_ && !writing_) queue_.Shutdown();
@@ -95,6 +103,7 @@ class DuplexCall {
   // Whether pump() has returned. Even cancelled, a write to a full socket lasts until the socket
   // takes it or fails.
   bool cancel() {
+    stop_.cancel();
     context_.TryCancel();
     std::unique_lock lock(mutex_);
     wake_ = {};
@@ -133,17 +142,20 @@ class DuplexCall {
     Error error = from_status(status_.error_code(), status_.error_message(), trailer, address_);
     error.place = address_;
     if (error.code != Code::kInDoubt) return error;
-    if (!answered_) return no_server_at(address_).error();
-    return {Code::kUnavailable, "the connection was lost", address_};
+    if (answered_) return {Code::kUnavailable, "the connection was lost", address_};
+    const Status fit = check_tls_fits(address_, tls_, stop_);
+    return fit ? no_server_at(address_).error() : fit.error();
   }
 
   const std::string address_;
+  const std::optional<TlsTrust> tls_;
   const std::shared_ptr<grpc::Channel> channel_;
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
-  const std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   grpc::ByteBuffer response_;
   grpc::Status status_;
+  Cancellation stop_;
 
   std::mutex mutex_;
   std::condition_variable ended_;
@@ -171,12 +183,28 @@ class DuplexLink final : public duplication::Link {
   std::thread pump_;
 };
 
+class UnopenedLink final : public duplication::Link {
+ public:
+  explicit UnopenedLink(Error why) : why_(std::move(why)) {}
+
+  void send(std::string /*frame*/) override {}
+  Result<std::optional<std::string>> receive() override { return std::unexpected(why_); }
+
+ private:
+  const Error why_;
+};
+
 }  // namespace
 
 std::unique_ptr<duplication::Link> open_duplex_link(const std::string& address,
                                                     const std::string& path,
-                                                    std::function<void()> wake) {
-  return std::make_unique<DuplexLink>(std::make_shared<DuplexCall>(address, path, std::move(wake)));
+                                                    std::function<void()> wake,
+                                                    const Credentials& credentials) {
+  if (const Status token = check_sendable_token(credentials.token); !token) {
+    return std::make_unique<UnopenedLink>(token.error());
+  }
+  return std::make_unique<DuplexLink>(
+      std::make_shared<DuplexCall>(address, credentials, path, std::move(wake)));
 }
 
 }  // namespace varve::net

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "duplication/remotes.h"
+#include "net/grpc/credentials.h"
 
 namespace varve::net {
 
@@ -12,6 +13,7 @@ namespace varve::net {
 // that a long round trip holds nothing up. See duplication::Remotes::dial.
 std::unique_ptr<duplication::Link> open_duplex_link(const std::string& address,
                                                     const std::string& path,
-                                                    std::function<void()> wake);
+                                                    std::function<void()> wake,
+                                                    const Credentials& credentials = {});
 
 }  // namespace varve::net

@@ -25,18 +25,28 @@ constexpr Millis kHeadStart = 250;
 // and waits this long for the leader once another server has answered.
 constexpr Millis kWaitForLeader = 1000;
 
-enum class Fitness : std::uint8_t { kUnknown, kNoAnswer, kAnswers, kKnowsLeader, kLeads };
+enum class Fitness : std::uint8_t { kUnknown, kNoAnswer, kDenies, kAnswers, kKnowsLeader, kLeads };
 
 struct Assessment {
   Fitness fitness = Fitness::kUnknown;
   std::uint64_t epoch = 0;
+  std::optional<Error> tls_mismatch;
 };
 
+bool is_denial(Code code) { return code == Code::kUnauthenticated || code == Code::kForbidden; }
+
+// A server that denies the client ranks last of those that answer: one that lags may not know a new
+// token yet. If there is no better, the call itself meets the denial.
 Assessment assess(const ServerList::Attempt& attempt) {
+  if (const Status line = attempt.channel.connect(attempt.stop, attempt.vigil); !line) {
+    if (!is_tls_mismatch(line.error())) return {Fitness::kNoAnswer};
+    return {Fitness::kNoAnswer, 0, line.error()};
+  }
   const auto status =
       ask<v1::StatusResponse>(attempt, kVarveService, "Status", v1::StatusRequest());
   if (!status) {
     const Code code = status.error().code;
+    if (is_denial(code)) return {Fitness::kDenies};
     return {code == Code::kBusy || code == Code::kInvalid ? Fitness::kAnswers : Fitness::kNoAnswer};
   }
   if (status->leaving()) return {Fitness::kNoAnswer};
@@ -78,11 +88,11 @@ Status ServerList::persist(Effect effect, const Cancellation& stop,
     Error error = status.error();
     const bool doubt = error.code == Code::kInDoubt;
     const bool passing = doubt || error.code == Code::kNoLeader || is_shutting_down(error);
-    if (!passing) return status;
-    {
+    if (passing || error.code == Code::kUnauthenticated) {
       const std::scoped_lock lock(mutex_);
       chosen_ = {};
     }
+    if (!passing) return status;
     if (doubt && effect == Effect::kRead) error.code = Code::kUnavailable;
     if (error.code == Code::kInDoubt) error = service::in_doubt(error.cause, error.place);
     const Millis now = system_clock().elapsed();
@@ -108,15 +118,16 @@ Result<ServerList::Choice> ServerList::choose(const Cancellation& stop) {
     if (successor_.channel != nullptr)
       chosen_ = {std::exchange(successor_.channel, nullptr), successor_.epoch};
   }
-  if (chosen_.channel == nullptr || !chosen_.channel->connect(stop, vigil_)) chosen_ = search(stop);
-  if (chosen_.channel != nullptr) return chosen_;
-  VARVE_TRY(service::check_cancellation(stop));
-  return no_server_at(fmt::format("{}", fmt::join(options_.addresses, ", ")));
+  if (chosen_.channel == nullptr || !chosen_.channel->connect(stop, vigil_)) {
+    chosen_ = {};
+    VARVE_ASSIGN(chosen_, search(stop));
+  }
+  return chosen_;
 }
 
 // The first that leads, or else the fittest. They are asked in order, but a slow one is not
 // awaited.
-ServerList::Choice ServerList::search(const Cancellation& stop) {
+Result<ServerList::Choice> ServerList::search(const Cancellation& stop) {
   std::vector<Assessment> found(channels_.size());
   std::mutex mutex;
   std::condition_variable answered;
@@ -129,7 +140,7 @@ ServerList::Choice ServerList::search(const Cancellation& stop) {
   while (!stop.cancelled()) {
     const Millis now = system_clock().elapsed();
     const Fitness best = std::ranges::max(found, {}, &Assessment::fitness).fitness;
-    if (best >= Fitness::kAnswers && !first_answer) first_answer = now;
+    if (best >= Fitness::kDenies && !first_answer) first_answer = now;
     const std::size_t asked = askers.size();
     const bool awaiting = std::ranges::count(std::span(found).first(asked), Fitness::kUnknown,
                                              &Assessment::fitness) > 0;
@@ -149,8 +160,14 @@ ServerList::Choice ServerList::search(const Cancellation& stop) {
   }
   over.cancel();
   const auto best = std::ranges::max_element(found, {}, &Assessment::fitness);
-  if (best->fitness < Fitness::kAnswers) return {};
-  return {channels_[best - found.begin()].get(), best->epoch};
+  if (best->fitness >= Fitness::kDenies) {
+    return Choice{channels_[best - found.begin()].get(), best->epoch};
+  }
+  VARVE_TRY(service::check_cancellation(stop));
+  for (const Assessment& each : found) {
+    if (each.tls_mismatch) return std::unexpected(*each.tls_mismatch);
+  }
+  return no_server_at(fmt::format("{}", fmt::join(options_.addresses, ", ")));
 }
 
 // Whether another server is known to have taken the lead. It asks them without waiting.

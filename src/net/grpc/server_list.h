@@ -49,7 +49,7 @@ class ServerList {
   };
 
   Result<Choice> choose(const Cancellation& stop);
-  Choice search(const Cancellation& stop);
+  Result<Choice> search(const Cancellation& stop);
   bool is_replaced(Choice quiet);
   void look_for_successor(Choice quiet);
 

@@ -53,6 +53,15 @@ void set_bounds(grpc::ServerBuilder& builder, const TransportOptions& options) {
                              kLeastPingInterval);
 }
 
+// gRPC's own least version of TLS is 1.2.
+std::shared_ptr<grpc::ServerCredentials> listener_credentials(
+    const std::optional<TlsIdentity>& identity) {
+  if (!identity) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions tls;
+  tls.pem_key_cert_pairs.push_back({identity->key, identity->certificates});
+  return grpc::SslServerCredentials(tls);
+}
+
 class Transport final : public GrpcServer {
  public:
   Transport(Methods methods, const TransportOptions& options)
@@ -69,7 +78,7 @@ class Transport final : public GrpcServer {
     VARVE_ASSIGN(const std::string host, host_of(listen));
     grpc::ServerBuilder builder;
     int port = 0;
-    builder.AddListeningPort(listen, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(listen, listener_credentials(options.identity), &port);
     // Otherwise a second server would share the port, and get half of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -95,6 +104,7 @@ class Transport final : public GrpcServer {
   }
 
   [[nodiscard]] std::string address() const override { return address_; }
+  Traffic* traffic() { return &dispatcher_.traffic(); }
 
  private:
   Dispatcher dispatcher_;
