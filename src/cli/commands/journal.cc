@@ -76,8 +76,8 @@ class JournalCommand final : public Command {
     const Interrupt interrupt;
     VARVE_ASSIGN(TcpListener calls, listen_for("--listen", listen_));
     VARVE_ASSIGN(TcpListener downloads, listen_for("--http", http_address()));
-    const std::string banner =
-        "listening on " + calls.address() + "\nhttp on " + downloads.address();
+    const std::string ipc_address = calls.address();
+    const std::string download_address = downloads.address();
 
     const auto network = net::hadoop_network(&interrupt.cancellation());
     VARVE_ASSIGN(auto node, journal::Node::open(folder_, {.http_host = downloads.host,
@@ -95,7 +95,8 @@ class JournalCommand final : public Command {
                                         {.allowed = &allowed});
       const auto ipc = net::serve_hadoop_ipc(std::move(calls), *node, &allowed);
       const std::jthread repairs([&] { keep_repairing(*node, interrupt.cancellation()); });
-      tell(banner);
+      announce("http on " + download_address, {{"address", download_address}});
+      announce("listening on " + ipc_address, {{"address", ipc_address}});
       interrupt.wait();
     }
     node.reset();
