@@ -127,19 +127,19 @@ class Connection:
 class Node:
     """Started with no --http, and ready. It must stop cleanly."""
 
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, *flags):
         folder.mkdir()
         self.data = folder / "data"
         self._stack = stack
-        log = folder / "log"
+        self.log = log = folder / "log"
         with log.open("wb") as out:
             command = [BINARY, "journal", "--data", self.data, "--listen", "127.0.0.1:0"]
-            self.process = stack.enter_context(subprocess.Popen(command, stderr=out))
+            self.process = stack.enter_context(subprocess.Popen([*command, *flags], stderr=out))
         stack.callback(self.process.kill)
         stack.callback(self.stop)
-        banner = r"listening on 127.0.0.1:(\d+)\nhttp on 127.0.0.1:(\d+)\n"
+        banner = r"http on \S+:(\d+)\nlistening on \S+:(\d+)\n"
         ports = eventually(lambda: re.search(banner, log.read_text()), "the node to listen")
-        self.address, self.http = (("127.0.0.1", int(port)) for port in ports.groups())
+        self.http, self.address = (("127.0.0.1", int(port)) for port in ports.groups())
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)
@@ -155,9 +155,9 @@ class Node:
             return bool(probe.recv(1))
         return False
 
-    def get(self, target, method="GET"):
+    def get(self, target, method="GET", **headers):
         with contextlib.closing(http.client.HTTPConnection(*self.http, PATIENCE)) as connection:
-            connection.request(method, target)
+            connection.request(method, target, headers=headers)
             response = connection.getresponse()
             return response.status, response.headers, response.read()
 
@@ -189,10 +189,44 @@ def test_wrong_usage_is_explained(tmp_path, node):
     assert "--data" in Cli(tmp_path).error("journal", status=2)
     assert "--insecure" in error("--listen", "0.0.0.0:0")
     assert "--insecure" in error("--listen", "127.0.0.1:0", "--http", "0.0.0.0:0")
+    assert "not an IP address or range" in error("--listen", "127.0.0.1:0", "--allow", "a")
     assert "qjournal://" in error("--listen", "127.0.0.1:0", "--peers", "a;b;c")
     taken = f"127.0.0.1:{node.address[1]}"
     assert f"--listen: cannot listen on {taken}" in error("--listen", taken, status=1)
     assert not (tmp_path / "other").exists()
+
+
+def test_only_allowed_addresses_reach_either_port(tmp_path, stack):
+    # The resolver reads 127.1 as 127.0.0.1, but the node takes it for a name, which may be any.
+    flags = ["--http", "127.1:0", "--allow", "127.0.0.9", "--allow", "127.0.1.0/24"]
+    node = Node(tmp_path / "node", stack, *flags)
+
+    def answered(address, request, source):
+        with socket.create_connection(address, PATIENCE, (source, 0)) as connection:
+            with contextlib.suppress(ConnectionError):
+                connection.sendall(request)
+                return bool(connection.recv(1))
+            return False
+
+    sources = ["127.0.0.1", "127.0.0.2", "127.0.0.9", "127.0.1.200", "127.0.2.1"]
+    for port in [(node.address, GREETING + IS_FORMATTED), (node.http, b"GET / HTTP/1.1\r\n\r\n")]:
+        assert [each for each in sources if answered(*port, each)] == ["127.0.0.9", "127.0.1.200"]
+    assert "--allow does not list it" in node.log.read_text()
+
+
+def test_web_pages_get_no_segments(tmp_path, stack):
+    def status(node, **headers):
+        return node.get("/getJournal?jid=j&segmentTxId=1", **headers)[0]
+
+    local = Node(tmp_path / "local", stack, "--http-host", "node-a")
+    beyond = Node(tmp_path / "beyond", stack, "--http", "127.1:0", "--allow", "127.0.0.1")
+    for node in (local, beyond):
+        node.connect().write_segment([record(1, b"")])
+        assert status(node, Host="node-a:8480") == status(node, Host="localhost") == 200
+        assert status(node, Origin="https://other.example") == 403
+        assert status(node, **{"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}) == 403
+        assert status(node, Host="other.example", **{"Accept-Language": "en"}) == 403
+    assert status(local, Host="other.example") == 403
 
 
 def test_a_client_that_offers_sasl_is_told_to_do_without(node):

@@ -190,7 +190,6 @@ def test_a_secret_is_bytes(bare_cli):
         ("sync token --sub a --key-file k --claim a=1 --claim a=2", "set twice"),
         ("sync token --sub a --key-file k --expires-in 0", "from 1s"),
         # The folder cannot be made, so not even a broken guard would listen.
-        ("serve --data /dev/null/d --http 0.0.0.0:0", "--insecure"),
         ("serve --data /dev/null/d --sync-issuer us", "add --sync-key-file"),
         ("serve --data /dev/null/d --sync-key-file k --sync-alg none", "use HS, RS or ES"),
         ("serve --data /dev/null/d --sync-key-file k --max-snapshot-rows 0", "from 1"),
@@ -199,12 +198,6 @@ def test_a_secret_is_bytes(bare_cli):
 def test_wrong_sync_usage_exits_2(bare_cli, line, message):
     assert message in bare_cli.error(*shlex.split(line), status=2)
     assert not list(bare_cli.folder.iterdir())
-
-
-@pytest.mark.parametrize("consent", [["--insecure"], ["--sync-key-file", "k"]])
-def test_a_key_or_insecure_passes_the_guard(bare_cli, consent):
-    args = ["serve", "--data", "/dev/null/d", "--http", "0.0.0.0:0", *consent]
-    assert "/dev/null" in bare_cli.error(*args, status=1)
 
 
 def test_a_key_that_will_not_do_is_named(bare_cli, key_file):

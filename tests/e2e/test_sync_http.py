@@ -26,9 +26,8 @@ def refusal(address, **options):
     return caught.value
 
 
-def test_nothing_listens_unasked_and_without_a_key_devices_are_refused(server, start_server):
-    assert "http on" not in server.log()
-    address = http_address(start_server("--http", "127.0.0.1:0"))
+def test_without_a_key_devices_are_refused(server):
+    address = http_address(server)
     assert get(address, "/api/status")[0] == 200
     refused = refusal(address)
     assert refused.status == 503
@@ -40,7 +39,7 @@ def test_routes(notes):
     assert get(notes.address, "/api/status", "HEAD")[:2] == (200, b"")
     assert get(notes.address, "/api/status", "POST")[0] == 405
     assert get(notes.address, "/ws")[0] == 400
-    assert get(notes.address, "/")[0] == 404
+    assert get(notes.address, "/api")[0] == 404
 
 
 def test_migrations_come_as_a_zip(notes):
@@ -81,7 +80,7 @@ def test_migrations_come_as_a_zip(notes):
 
 def test_beyond_loopback_migrations_need_a_token_of_their_database(start_notes):
     # The resolver reads this as 127.0.0.1, but the server takes it for a name, which may be any.
-    notes = start_notes(http="127.1:0")
+    notes = start_notes("--insecure", http="127.1:0")
 
     def status(query, text):
         return get(notes.address, MIGRATIONS + query, Authorization=f"Bearer {text}")[0]
@@ -160,7 +159,10 @@ def test_devices_are_bounded_and_idle_connections_make_room(start_notes):
         stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
         first = notes.device()
         idle = [stack.enter_context(connect(notes.address)) for _ in range(700)]
-        for begun in [b"GET /ws HTTP/1.1\r\nHost", b"PUT / HTTP/1.1\r\nContent-Length: 9\r\n\r\n"]:
+        for begun in [
+            b"GET /ws HTTP/1.1\r\nHost",
+            b"GET /ws HTTP/1.1\r\nContent-Length: 9\r\n\r\n",
+        ]:
             for _ in range(200):
                 stack.enter_context(connect(notes.address)).sendall(begun)
         second = notes.device()

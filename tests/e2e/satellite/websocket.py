@@ -56,7 +56,7 @@ def frame(opcode, payload=b"", *, last=True, masked=True, announced=None):
 class WebSocket:
     """Making one sends the handshake, and `opened` reads the answer. None leaves a header out."""
 
-    def __init__(self, address, *, path="/ws", headers=None, receive_buffer=None):
+    def __init__(self, address, *, path="/ws", headers=None, receive_buffer=None, tls=None):
         self._key = base64.b64encode(os.urandom(16))
         fields = {
             "Host": address,
@@ -69,6 +69,8 @@ class WebSocket:
         } | (headers or {})
         lines = [f"{name}: {value}" for name, value in fields.items() if value is not None]
         self.socket = connect(address, receive_buffer)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=address.rsplit(":", 1)[0])
         self.socket.sendall("\r\n".join([f"GET {path} HTTP/1.1", *lines, "", ""]).encode())
         self._input = self.socket.makefile("rb")
         self.subprotocol = None

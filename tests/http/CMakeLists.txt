@@ -1,0 +1,1 @@
+varve_test(http varve_http)
