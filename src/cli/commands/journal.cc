@@ -6,12 +6,15 @@
 #include "base/logging.h"
 #include "cli/command.h"
 #include "cli/interrupt.h"
-#include "cli/output.h"
+#include "cli/log_options.h"
+#include "cli/settings.h"
 #include "cli/values.h"
+#include "journal/node/metered_node.h"
 #include "journal/node/node.h"
 #include "net/hadoop/network.h"
 #include "net/hadoop/server.h"
 #include "net/http/get_journal.h"
+#include "net/http/monitoring.h"
 
 namespace varve::cli {
 namespace {
@@ -34,9 +37,8 @@ Result<TcpListener> listen_for(const char* option, const Address& address) {
 class JournalCommand final : public Command {
  public:
   Parameters parameters() override {
-    return {
-        {"--data", "DIR", "The folder of journals, created if need be", into(folder_),
-         Parameter::Use::kRequired},
+    Parameters all{
+        {"--data", "DIR", "The folder of journals, created if need be", into(folder_)},
         {"--listen", "HOST:PORT", "For Hadoop IPC; port 0 picks a free one (127.0.0.1:8485)",
          into(listen_, parse_node_address<kJournalPort>)},
         {"--http", "HOST:PORT",
@@ -64,15 +66,24 @@ class JournalCommand final : public Command {
          },
          Parameter::Use::kRepeated},
         flag("--insecure", "Listen beyond loopback with no --allow", insecure_)};
+    append(all, log_.parameters(), "Operation");
+    return with_config(std::move(all));
   }
 
   [[nodiscard]] Status validate() const override {
+    if (folder_.empty()) {
+      return fail(Code::kInvalid, "--data is required", {}, "name the folder of journals");
+    }
     VARVE_TRY(check_exposure("--listen", listen_));
     return check_exposure("--http", http_address());
   }
 
   Status run() override {
-    set_log_level(Severity::kInfo);
+    return log_.run([this] { return serve(); });
+  }
+
+ private:
+  Status serve() {
     const Interrupt interrupt;
     VARVE_ASSIGN(TcpListener calls, listen_for("--listen", listen_));
     VARVE_ASSIGN(TcpListener downloads, listen_for("--http", http_address()));
@@ -84,27 +95,31 @@ class JournalCommand final : public Command {
                                                           .http_port = downloads.port,
                                                           .peers = peers_,
                                                           .network = network.get()}));
+    node = journal::metered(std::move(node));
     const AllowList allowed("--allow", allow_);
     site_.on_loopback = http_address().is_loopback();
     site_.add_own_hosts(downloads);
-    {
-      const auto http = net::serve_http(std::move(downloads),
-                                        [&](const net::HttpRequest& request) {
-                                          return net::answer_get_journal(*node, site_, request);
-                                        },
-                                        {.allowed = &allowed});
-      const auto ipc = net::serve_hadoop_ipc(std::move(calls), *node, &allowed);
-      const std::jthread repairs([&] { keep_repairing(*node, interrupt.cancellation()); });
-      announce("http on " + download_address, {{"address", download_address}});
-      announce("listening on " + ipc_address, {{"address", ipc_address}});
-      interrupt.wait();
-    }
-    node.reset();
-    tell("stopped");
+    const auto http = net::serve_http(
+        std::move(downloads),
+        [&](const net::HttpRequest& request) { return answer_http(*node, request); },
+        {.allowed = &allowed});
+    const auto ipc = net::serve_hadoop_ipc(std::move(calls), *node, &allowed);
+    const std::jthread repairs([&] { keep_repairing(*node, interrupt.cancellation()); });
+    announce("http on " + download_address, {{"address", download_address}});
+    announce("listening on " + ipc_address, {{"address", ipc_address}});
+    interrupt.wait();
     return {};
   }
 
- private:
+  [[nodiscard]] net::HttpResponse answer_http(journal::Node& node,
+                                              const net::HttpRequest& request) const {
+    if (const Status page = net::keep_pages_from_node(site_, request); !page) {
+      return net::HttpResponse::text(403, page.error().message());
+    }
+    if (auto answer = net::answer_node_monitoring(request, folder_)) return *std::move(answer);
+    return net::answer_get_journal(node, request);
+  }
+
   static void keep_repairing(journal::Node& node, const Cancellation& stop) {
     while (!stop.cancelled()) {
       node.repair(stop);
@@ -133,6 +148,7 @@ class JournalCommand final : public Command {
   std::vector<IpRange> allow_;
   net::WebSite site_;
   bool insecure_ = false;
+  LogOptions log_;
 };
 
 const Registration kJournalCommand(

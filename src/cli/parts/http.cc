@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint16_t kUsualHttpPort = 5133;
 // The server has waited for requests in hand before it stops its parts. This is for their
 // responses.
-constexpr Millis kHttpDrain = 10'000;
+constexpr Millis kHttpDrain = 5000;
 // How many of the largest bodies fit in memory at once, at least.
 constexpr std::size_t kLargestBodiesHeld = 4;
 

@@ -53,7 +53,7 @@ class SyncPart final : public ServerPart {
     std::optional<auth::JwtKey> key;
     if (!key_file_.empty()) {
       VARVE_ASSIGN(key, load_jwt_key(jwt_, key_file_));
-      courier_ = net::SyncCourier::of(host);
+      courier_ = net::SyncCourier::of(host, serving.security.within_cluster);
       hub_ = std::make_unique<sync::Hub>(
           host.engine, *key, std::bind_front(&net::SyncCourier::commit, courier_.get()), options_);
     }

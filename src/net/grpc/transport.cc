@@ -104,7 +104,7 @@ class Transport final : public GrpcServer {
   }
 
   [[nodiscard]] std::string address() const override { return address_; }
-  Traffic* traffic() { return &dispatcher_.traffic(); }
+  Traffic* traffic() override { return &dispatcher_.traffic(); }
 
  private:
   Dispatcher dispatcher_;

@@ -33,22 +33,6 @@ const metrics::Family<metrics::Histogram> kHttpSeconds("varve_http_request_durat
                                                        "Time until an HTTP response begins",
                                                        {"route"});
 
-class MissingGate final : public service::Gate {
- public:
-  [[nodiscard]] bool is_locked() const override { return false; }
-  [[nodiscard]] Result<service::Caller> identify(std::string_view) const override {
-    return anyone_;
-  }
-  [[nodiscard]] Status check(const service::Caller&, Operation, std::string_view) const override {
-    return {};
-  }
-  void audit(const service::Caller&, Operation, std::string_view, const Status&) const override {}
-
- private:
-  service::Caller anyone_ = std::make_shared<const auth::Principal>(
-      auth::Principal{.grants = {{std::string(auth::kEveryDatabase), auth::Right::kAdmin}}});
-};
-
 class RoutedErrand final : public HttpErrand {
  public:
   RoutedErrand(const HttpFront& front, const HttpRequest& head) : front_(front) {
@@ -202,8 +186,7 @@ class RoutedErrand final : public HttpErrand {
 
 std::unique_ptr<TcpServer> serve_routes(TcpListener listener, HttpFront front,
                                         HttpOptions options) {
-  static const MissingGate missing;
-  if (front.gate == nullptr) front.gate = &missing;
+  if (front.gate == nullptr) front.gate = &service::open_gate();
   front.site.add_own_hosts(listener);
   front.site.tls = options.tls != nullptr;
   for (const HttpRoute& route : front.routes) {

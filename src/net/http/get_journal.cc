@@ -41,17 +41,6 @@ Result<journal::SegmentFile> find_segment(journal::Node& node, const HttpRequest
   return node.segment(query);
 }
 
-// Hadoop calls a node by the name in its qjournal:// URI. Beyond loopback that may be any, so there
-// the name counts only if the client tells its languages, as every browser does and Hadoop does
-// not.
-Status keep_out_pages(const WebSite& site, const HttpRequest& request) {
-  if (site.on_loopback || request.headers.contains("accept-language")) {
-    VARVE_TRY(site.check_host(request));
-  }
-  if (site.check_origin(request)) return {};
-  return fail(Code::kForbidden, "web pages may not call a journal node");
-}
-
 unsigned status_of(Code code) {
   switch (code) {
     case Code::kInvalid:
@@ -67,11 +56,18 @@ unsigned status_of(Code code) {
 
 }  // namespace
 
-HttpResponse answer_get_journal(journal::Node& node, const WebSite& site,
-                                const HttpRequest& request) {
-  if (const Status stranger = keep_out_pages(site, request); !stranger) {
-    return HttpResponse::text(403, stranger.error().message());
+// Hadoop calls a node by the name in its qjournal:// URI. Beyond loopback that may be any, so there
+// the name counts only if the client tells its languages, as every browser does and Hadoop does
+// not.
+Status keep_pages_from_node(const WebSite& site, const HttpRequest& request) {
+  if (site.on_loopback || request.headers.contains("accept-language")) {
+    VARVE_TRY(site.check_host(request));
   }
+  if (site.check_origin(request)) return {};
+  return fail(Code::kForbidden, "web pages may not call a journal node");
+}
+
+HttpResponse answer_get_journal(journal::Node& node, const HttpRequest& request) {
   if (request.path != "/getJournal") {
     return HttpResponse::text(404, "a journal node serves only /getJournal");
   }
