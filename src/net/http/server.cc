@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -360,19 +359,13 @@ class HttpServer final : public TcpServer {
     if (!watching_) return;
     watch_.expires_after(kBetweenWatches);
     watch_.async_wait([this](error_code) {
-      for (const HttpCaller::List* list : {&answered_, &endless_}) {
-        std::vector<pollfd> sockets;
-        for (const auto& caller : *list) sockets.push_back({caller->connection.socket, POLLRDHUP});
-        if (poll(sockets.data(), sockets.size(), 0) <= 0) continue;
-        for (auto socket = sockets.begin(); const auto& caller : *list) {
-          if (socket++->revents != 0) caller->exchange.request.stop->cancel();
-        }
-      }
+      HttpCaller::cancel_departed(answered_);
+      HttpCaller::cancel_departed(endless_);
       watch_for_departures();
     });
   }
 
-  // On a thread of its own. Once a response has begun, closing is the only way to report.
+  // On a thread of its own.
   [[nodiscard]] bool answer(HttpCaller& caller) {
     Exchange& exchange = caller.exchange;
     HttpResponse response = caller.errand->answer(exchange.request);
@@ -382,19 +375,8 @@ class HttpServer final : public TcpServer {
           exchange.request, too_busy(fmt::format("{} streams are open already", most_endless_)));
     }
     if (response.endless) asio::post(loop_, [this, &caller] { count_apart(caller); });
-    if (stopping_ || (response.produce && !exchange.takes_chunks)) exchange.keep_alive = false;
-    bool begun = false;
-    const ByteSink send = [&](std::string_view bytes) {
-      if (!std::exchange(begun, true)) caller.errand->answered(response.status);
-      return caller.connection.write_all(bytes, options_.patience,
-                                         response.endless ? exchange.request.stop.get() : nullptr);
-    };
-    Status sent = send_response(send, exchange, response);
-    if (!sent && !begun) {
-      response = caller.errand->refuse(exchange.request, sent.error());
-      sent = send_response(send, exchange, response);
-    }
-    return sent && exchange.keep_alive;
+    if (stopping_) exchange.keep_alive = false;
+    return caller.respond(std::move(response), options_.patience);
   }
 
   void count_apart(HttpCaller& caller) {
@@ -422,12 +404,9 @@ class HttpServer final : public TcpServer {
   }
 
   void refuse(HttpCaller& caller, const HttpResponse& response) {
-    if (caller.errand) caller.errand->answered(response.status);
     caller.exchange.keep_alive = false;
     // If so little does not fit, the peer is not reading.
-    std::ignore =
-        send_response([&](std::string_view bytes) { return caller.connection.write_all(bytes, 0); },
-                      caller.exchange, response);
+    caller.respond(response, 0);
     hang_up(caller);
   }
 
@@ -486,37 +465,12 @@ class HttpServer final : public TcpServer {
   std::thread thread_;
 };
 
-class HandlerErrand final : public HttpErrand {
- public:
-  explicit HandlerErrand(const HttpHandler& handler) : handler_(handler) {}
-
-  [[nodiscard]] std::optional<std::size_t> body_bytes() const override { return kSmallBodyBytes; }
-  HttpResponse answer(const HttpRequest& request) override { return handler_(request); }
-  HttpResponse refuse(const HttpRequest& /*request*/, Error error) override {
-    const unsigned status = error.code == Code::kLimit ? 413 : 400;
-    return HttpResponse::text(error.code == Code::kBusy ? 503 : status, error.message());
-  }
-
- private:
-  const HttpHandler& handler_;
-};
-
 }  // namespace
 
 std::unique_ptr<TcpServer> serve_http_errands(TcpListener listener, HttpReception reception,
                                               HttpOptions options) {
   return std::make_unique<HttpServer>(std::move(listener), std::move(reception),
                                       std::move(options));
-}
-
-std::unique_ptr<TcpServer> serve_http(TcpListener listener, HttpHandler handler,
-                                      HttpOptions options) {
-  return serve_http_errands(
-      std::move(listener),
-      [handler = std::move(handler)](const HttpRequest&) {
-        return std::make_unique<HandlerErrand>(handler);
-      },
-      std::move(options));
 }
 
 void raise_descriptor_limit() {

@@ -11,11 +11,16 @@
 
 namespace varve::net {
 
-// The server's record of a connection that is no WebSocket. Only server.cc includes this.
+// The server's record of a connection that is no WebSocket.
 struct HttpCaller {
   using List = std::list<std::shared_ptr<HttpCaller>>;
 
   explicit HttpCaller(boost::asio::io_context& loop) : socket(loop), deadline(loop) {}
+
+  // Whether the connection may go on. Once a response has begun, closing is the only way to report.
+  bool respond(HttpResponse response, Millis patience);
+  // Cancels the requests of those who have hung up.
+  static void cancel_departed(const List& callers);
 
   boost::asio::posix::stream_descriptor socket;
   HttpConnection connection;
