@@ -77,12 +77,13 @@ bool Reception::is_fed(const std::string& database) {
          site_.engine.options().clock->elapsed() - found->second < kFedFor;
 }
 
-Receiver::Receiver(Reception& reception, Answer answer, const Cancellation& stop)
+Receiver::Receiver(Reception& reception, Answer answer, const Cancellation& stop, Admit admit)
     : reception_(reception),
       site_(reception.site()),
       mirror_(site_.engine),
       answer_(std::move(answer)),
-      stop_(stop) {}
+      stop_(stop),
+      admit_(std::move(admit)) {}
 
 Receiver::~Receiver() { wait_until_below(1); }
 
@@ -115,6 +116,7 @@ Status Receiver::take(v1::Shipment& shipment) {
 }
 
 Result<v1::ShipReceipt> Receiver::greet(const v1::Shipment::Hello& hello) {
+  if (admit_) VARVE_TRY(admit_(hello.database()));
   VARVE_TRY(check_hello(hello, site_));
   VARVE_TRY(site_.engine.confirm());
   const Claim claim = claim_of(hello);

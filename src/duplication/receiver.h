@@ -37,7 +37,10 @@ class Receiver {
   // Gets each receipt, in order, on any thread. It must be quick.
   using Answer = std::function<void(const v1::ShipReceipt&)>;
 
-  Receiver(Reception& reception, Answer answer, const Cancellation& stop);
+  // Says whether the sender may feed the database that it names, before anything is done there.
+  using Admit = std::function<Status(const std::string& database)>;
+
+  Receiver(Reception& reception, Answer answer, const Cancellation& stop, Admit admit = {});
   // Waits until all that it took is answered.
   ~Receiver();
 
@@ -59,6 +62,7 @@ class Receiver {
   engine::Mirror mirror_;
   const Answer answer_;
   const Cancellation& stop_;
+  const Admit admit_;
   Reassembler reassembler_;
   std::optional<engine::Mirror::Place> place_;  // of the next shipment, after the hello
   storage::LogScreen screen_;

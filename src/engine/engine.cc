@@ -223,6 +223,21 @@ Result<Definitions> Engine::definitions(std::string_view name, std::string_view 
   return catalog->definitions(entry->id, kind);
 }
 
+Status Engine::edit_server_definitions(const std::string& kind,
+                                       const std::function<Status(Definitions&)>& edit) {
+  return parts_->control([&](Ledger& ledger) -> Status {
+    Definitions all = ledger.catalog().definitions(kSystemDatabase, kind);
+    VARVE_TRY(edit(all));
+    return ledger.redefine(kind, all);
+  });
+}
+
+Definitions Engine::server_definitions(std::string_view kind) const {
+  return parts_->published.catalog()->definitions(kSystemDatabase, kind);
+}
+
+std::uint64_t Engine::catalog_version() const { return parts_->published.catalog_version(); }
+
 Status Engine::set_cursor(const std::string& name, const std::string& cursor,
                           std::optional<std::string> value) {
   if (cursor.size() + (value ? value->size() : 0) > kMaxCursorBytes) {

@@ -129,6 +129,20 @@ Status Ledger::define(const Catalog::DefinitionKey& key, const std::optional<std
   return change_catalog(Catalog::define(key, text), record);
 }
 
+Status Ledger::redefine(std::string_view kind, const Definitions& all) {
+  Definitions old = catalog_->definitions(kSystemDatabase, kind);
+  std::vector<edn::Form> forms;
+  const auto change = [&](const std::string& name, const std::optional<std::string>& text) {
+    forms.push_back(Catalog::define({kSystemDatabase, kind, name}, text).items().front());
+  };
+  for (const auto& [name, text] : all) {
+    if (const auto was = old.extract(name); !was || was.mapped() != text) change(name, text);
+  }
+  for (const auto& [name, text] : old) change(name, std::nullopt);
+  Record record;
+  return forms.empty() ? Status() : change_catalog(edn::Form::vector(std::move(forms)), record);
+}
+
 // Random, so that neither a restored catalog nor another cluster gives one out again.
 DatabaseId Ledger::unused_id() const {
   while (true) {

@@ -60,6 +60,8 @@ class Ledger {
   // The next write here begins a timeline.
   Status set_standing(DatabaseId id, const Standing& standing);
   Status define(const Catalog::DefinitionKey& key, const std::optional<std::string>& text);
+  // Makes these all the server's definitions of a kind, in one change.
+  Status redefine(std::string_view kind, const Definitions& all);
 
  private:
   [[nodiscard]] DatabaseId unused_id() const;

@@ -35,7 +35,10 @@ void Published::publish(State changes) {
   {
     // Swapped, so that the old versions are freed outside the lock.
     const std::lock_guard lock(mutex_);
-    if (changes.catalog) state_.catalog.swap(changes.catalog);
+    if (changes.catalog) {
+      state_.catalog.swap(changes.catalog);
+      ++catalog_version_;
+    }
     for (auto& [id, database] : changes.databases) {
       const auto slot = state_.databases.try_emplace(id).first;
       slot->second.swap(database);

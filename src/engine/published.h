@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -37,6 +38,8 @@ class Published {
 
   [[nodiscard]] State state() const;
   [[nodiscard]] std::shared_ptr<const Catalog> catalog() const;
+  // Grows once catalog() gives a newer one.
+  [[nodiscard]] std::uint64_t catalog_version() const { return catalog_version_; }
   [[nodiscard]] Result<Found> find(std::string_view name) const;
   // Null if it has been deleted.
   [[nodiscard]] DatabasePtr find(DatabaseId id) const;
@@ -49,6 +52,7 @@ class Published {
 
   mutable std::mutex mutex_;
   State state_;
+  std::atomic<std::uint64_t> catalog_version_ = 1;
   std::shared_ptr<Watchers> watchers_;
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "model/sync_attributes.h"
+#include "model/token_attribute.h"
 #include "model/tuple.h"
 
 namespace varve {
@@ -33,6 +34,7 @@ std::vector<Attribute> built_in_attributes() {
       {.id = kOnDelete, .ident = "varve/onDelete", .type = kKeyword},
       {.id = kUser, .ident = "varve/user", .type = kString},
       {.id = kDevice, .ident = "varve/device", .type = kString},
+      {.id = kToken, .ident = "varve/token", .type = kString},
       {.id = kRetired, .ident = "db/retired", .type = kBoolean},
   };
 }

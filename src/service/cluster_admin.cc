@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "service/follow.h"
@@ -81,6 +82,19 @@ Result<NewLeader> ClusterAdmin::failover(const std::string& to, const Cancellati
 
 Status ClusterAdmin::rebuild_node(const std::string& address, const Cancellation& stop) {
   return router_.member().rebuild_node(address, stop);
+}
+
+void ClusterAdmin::await_others(const Cancellation& stop) {
+  const Result<journal::Mark> mark = router_.member().confirm();
+  if (!mark) return;
+  const Millis began = now();
+  const auto lags = [&](const auto& other) {
+    return now() - other.second.heard <= kSilentAfter && other.second.report.applied < mark->index;
+  };
+  std::unique_lock lock(mutex_);
+  while (std::ranges::any_of(others_, lags) && now() - began <= kSilentAfter && !stop.cancelled()) {
+    changed_.wait_for(lock, kGlance);
+  }
 }
 
 Result<std::vector<ServerReport>> ClusterAdmin::note(ServerReport report) {

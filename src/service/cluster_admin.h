@@ -24,6 +24,9 @@ class ClusterAdmin final : public ClusterService {
   Result<NewLeader> failover(const std::string& to, const Cancellation& stop) override;
   Status rebuild_node(const std::string& address, const Cancellation& stop) override;
 
+  // Gives the servers that are in touch a few seconds to show all that this one shows now.
+  void await_others(const Cancellation& stop);
+
   // Takes another server's report, and returns every server's.
   Result<std::vector<ServerReport>> note(ServerReport report);
 

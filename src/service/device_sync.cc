@@ -12,8 +12,8 @@ class LocalDeviceSync final : public DeviceSync {
  public:
   LocalDeviceSync(engine::Engine& engine, const sync::Hub* hub) : engine_(engine), hub_(hub) {}
 
-  Result<v1::SyncOutcome> change(const v1::SyncChange& change) override {
-    return sync::make_change(engine_, change);
+  Result<v1::SyncOutcome> change(const v1::SyncChange& change, const std::string& author) override {
+    return sync::make_change(engine_, change, author);
   }
 
   Result<v1::SyncDescription> describe(const std::string& database) override {

@@ -25,7 +25,9 @@ class DeviceSync {
 
   virtual ~DeviceSync() = default;
 
-  virtual Result<v1::SyncOutcome> change(const v1::SyncChange& change) = 0;
+  // Only a server gives an `author`; see engine::Write.
+  virtual Result<v1::SyncOutcome> change(const v1::SyncChange& change,
+                                         const std::string& author) = 0;
   virtual Result<v1::SyncDescription> describe(const std::string& database) = 0;
   virtual Status list_devices(const std::string& database, const DeviceVisitor& visit,
                               const Cancellation& stop) = 0;

@@ -28,6 +28,23 @@ class Gate {
   // Logs how an admin's action ended. It ignores other operations.
   virtual void audit(const Caller& caller, Operation operation, std::string_view database,
                      const Status& outcome) const = 0;
+
+  // The caller that another server of the cluster has identified, and names.
+  [[nodiscard]] virtual Result<Caller> caller_named(std::string_view /*name*/) const {
+    return identify({});
+  }
+  // Whether this server has the secret that a cluster's servers share.
+  [[nodiscard]] virtual bool has_server_key() const { return false; }
 };
+
+// Whoever shows the server key. No token has this name.
+inline constexpr std::string_view kServerCaller = "server";
+
+// One that never locks.
+const Gate& open_gate();
+
+// What Gate::audit writes. `subject` is what else the action names, such as a sink.
+void log_action(const Caller& caller, Operation operation, std::string_view database,
+                std::string_view subject, const Status& outcome);
 
 }  // namespace varve::service

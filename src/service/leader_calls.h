@@ -37,7 +37,12 @@ class LeaderCalls {
  public:
   virtual ~LeaderCalls() = default;
 
+  // The writes have one author. The leader checks that token's rights, as it does a `caller`'s.
   virtual Relayed<Outcomes> transact(const Leader& leader, std::span<const Write> writes) = 0;
+  virtual Relayed<bool> create_database(const Leader& leader, const std::string& name,
+                                        const Source& schema, const std::string& caller) = 0;
+  virtual Relayed<bool> delete_database(const Leader& leader, const std::string& name,
+                                        const std::string& caller) = 0;
   // See cluster::Member::confirm.
   virtual Result<journal::Mark> confirm(const Leader& leader, const Cancellation& stop) = 0;
   // Makes a server known, and returns all that are.

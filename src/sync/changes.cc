@@ -93,8 +93,11 @@ void submit_change(engine::Engine& engine, v1::SyncChange change, ChangeDone don
                 });
 }
 
-Result<v1::SyncOutcome> make_change(engine::Engine& engine, v1::SyncChange change) {
-  return outcome_of(engine.transact(writes_for(engine, std::move(change))));
+Result<v1::SyncOutcome> make_change(engine::Engine& engine, v1::SyncChange change,
+                                    std::string author) {
+  std::vector<engine::Write> writes = writes_for(engine, std::move(change));
+  writes[0].author = std::move(author);
+  return outcome_of(engine.transact(std::move(writes)));
 }
 
 Result<v1::SyncDescription> describe(const Db& db) {

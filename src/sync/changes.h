@@ -17,8 +17,9 @@ Result<std::optional<tx::Prepared>> prepare_change(const Db& db, const v1::SyncC
 // Makes a change on the engine, which must be the writer. `done` is as in Engine::submit. A refused
 // upload is no failure: see refusal_of().
 void submit_change(engine::Engine& engine, v1::SyncChange change, ChangeDone done);
-// The same, waiting.
-Result<v1::SyncOutcome> make_change(engine::Engine& engine, v1::SyncChange change);
+// The same, waiting. See engine::Write for `author`.
+Result<v1::SyncOutcome> make_change(engine::Engine& engine, v1::SyncChange change,
+                                    std::string author = {});
 
 Result<v1::SyncDescription> describe(const Db& db);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/token_attribute.h"
 #include "tx/forms.h"
 #include "tx/numbered.h"
 #include "tx/stages.h"
@@ -15,17 +16,25 @@ namespace {
 // before it, so a wrong year would stop the database's clock for good.
 constexpr Millis kMaxClockSkew = 60'000;
 
+// Null if a transaction may make the change.
+const char* why_unwritable(const Draft& draft, const Operation& change) {
+  if (raw(change.e) < kFirstUserAttribute) return "built-in attributes never change";
+  if (change.a == builtin::kToken) return "only the server says who made a transaction";
+  if (change.a == builtin::kTxInstant && change.e != tx_entity(draft.t)) {
+    return "only a transaction sets its own instant";
+  }
+  return nullptr;
+}
+
 Status check_writable(const Draft& draft) {
   for (const Operation& change : draft.changes) {
-    const bool built_in = raw(change.e) < kFirstUserAttribute;
-    if (!built_in && (change.a != builtin::kTxInstant || change.e == tx_entity(draft.t))) continue;
+    const char* const reason = why_unwritable(draft, change);
+    if (reason == nullptr) continue;
     return draft.refuse(change, Code::kInvalid,
                         fmt::format(":{} {} cannot be {} {}: {}", draft.attribute(change.a).ident,
                                     draft.show(change.v),
                                     change.action == Action::kAdd ? "added to" : "retracted from",
-                                    draft.name(change.e),
-                                    built_in ? "built-in attributes never change"
-                                             : "only a transaction sets its own instant"));
+                                    draft.name(change.e), reason));
   }
   return {};
 }
@@ -53,7 +62,7 @@ Result<Millis> take_instant(Draft& draft, Millis now) {
 }
 
 void append_changes(const Draft& draft, Datoms& datoms) {
-  datoms.reserve(datoms.size() + draft.changes.size() + 1);
+  datoms.reserve(datoms.size() + draft.changes.size() + 2);  // its instant and author
   for (const Operation& change : draft.changes) {
     datoms.push_back({change.e, change.a, change.v, draft.t, change.action == Action::kAdd});
   }

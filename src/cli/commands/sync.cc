@@ -41,7 +41,7 @@ class SyncCommand : public ClientCommand {
   Status make(service::DeviceSync& devices, v1::SyncChange change, Format format,
               std::string_view done, Field subject) const {
     change.set_database(database_);
-    VARVE_ASSIGN(const v1::SyncOutcome outcome, devices.change(change));
+    VARVE_ASSIGN(const v1::SyncOutcome outcome, devices.change(change, {}));
     const std::string& name = subject.value.text();
     const std::string message = outcome.committed() ? fmt::format("{} {}", done, name)
                                                     : fmt::format("{} is {} already", name, done);
