@@ -43,7 +43,7 @@ class DuplicationPart final : public ServerPart {
     const service::Host& host = serving.host;
     host_ = &host;
     duplication::Site site = {host.engine, name_};
-    for (const auto& [name, addresses] : remotes_) site.remotes.insert(name);
+    for (const auto& [name, remote] : remotes_) site.remotes.insert(name);
     duplications_ = service::local_duplications(std::move(site), net::remote_clusters(remotes_));
     net::add_duplications(serving.methods, *duplications_);
     serving.duplications = duplications_.get();
@@ -67,12 +67,12 @@ class DuplicationPart final : public ServerPart {
     }
     const std::string name(text.substr(0, equals));
     VARVE_TRY(duplication::check_cluster_name(name));
-    VARVE_ASSIGN(remotes_[name], parse_addresses(text.substr(equals + 1)));
-    return remotes_[name].empty() ? fail(Code::kInvalid, name + " has no address") : Status();
+    VARVE_ASSIGN(remotes_[name].addresses, parse_addresses(text.substr(equals + 1)));
+    return remotes_[name].addresses.empty() ? fail(Code::kInvalid, name + " has no address") : Status();
   }
 
   std::string name_;
-  net::ClusterAddresses remotes_;
+  net::RemoteClusterMap remotes_;
   net::thrift::MetaOptions meta_;
   const service::Host* host_ = nullptr;
   std::unique_ptr<service::LocalDuplications> duplications_;

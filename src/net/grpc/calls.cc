@@ -51,6 +51,16 @@ class Dispatcher::Arrival {
 
   [[nodiscard]] const Method& method() const { return dispatcher_.methods_[index_]; }
 
+  // Before the call costs a thread, or its request is parsed.
+  Status identify() {
+    const auto& metadata = context_.client_metadata();
+    const auto header = metadata.find("authorization");
+    std::string_view authorization;
+    if (header != metadata.end()) authorization = {header->second.data(), header->second.size()};
+    VARVE_ASSIGN(caller_, method().gate->identify(authorization));
+    return {};
+  }
+
   grpc::Status failure(const Error& error) {
     context_.AddTrailingMetadata(kErrorTrailer, to_trailer(error));
     return {status_code(error.code), status_message(error)};
@@ -62,6 +72,7 @@ class Dispatcher::Arrival {
   Traffic::Ticket ticket_;  // before gRPC's parts, so that shutdown waits for them
   grpc::ServerContext context_;
   grpc::ByteBuffer request_;
+  service::Caller caller_;
 };
 
 // Two events in all: the request with its payload, and the response with its status.
@@ -83,6 +94,7 @@ class Dispatcher::PromptCall : Arrival, public std::enable_shared_from_this<Prom
   }
 
   Status start() {
+    VARVE_TRY(identify());
     const std::size_t size = request_.Length();
     VARVE_TRY(ticket_.admit(size));
     if (size > kMaxInlineBytes) {
@@ -97,17 +109,18 @@ class Dispatcher::PromptCall : Arrival, public std::enable_shared_from_this<Prom
       self->loop_.post([self, render = std::move(render)]() mutable { self->conclude(render()); });
     };
     const auto& handle = std::get<Prompt>(method().handler);
-    if (!method().detour) return handle(take_bytes(request_), reply);
+    if (!method().detour) return handle(take_bytes(request_), caller_, reply);
     kept_ = take_bytes(request_);
-    handle(kept_, reply);
+    handle(kept_, caller_, reply);
   }
 
   void conclude(const Result<std::string>& response) {
     if (response || response.error().code != Code::kNoLeader || !method().detour)
       return finish(response);
     Status started = dispatcher_.changes_.run([self = shared_from_this()] {
-      self->loop_.post(
-          [self, second = self->method().detour(self->kept_)] { self->finish(second); });
+      self->loop_.post([self, second = self->method().detour(self->kept_, self->caller_)] {
+        self->finish(second);
+      });
     });
     if (!started) finish(std::unexpected(std::move(started).error()));
   }
@@ -172,8 +185,9 @@ class Dispatcher::StreamingCall : protected Arrival,
   }
 
   void finish(Status status) {
-    if (!status && status.error().code == Code::kCancelled && dispatcher_.traffic_.stopping()) {
-      status = shutting_down();
+    if (!status && status.error().code == Code::kCancelled) {
+      if (dispatcher_.traffic_.stopping()) status = shutting_down();
+      if (Status admitted = is_admitted(); !admitted) status = std::move(admitted);
     }
     const std::scoped_lock lock(mutex_);
     outcome_ = std::move(status);
@@ -189,16 +203,35 @@ class Dispatcher::StreamingCall : protected Arrival,
  private:
   void arrive() {
     dispatcher_.accept(index_, loop_);
+    Status started = admit();
+    if (started) started = start();
+    if (started) return dispatcher_.patrol_.add([call = weak_from_this()] { return visit(call); });
+    refused_ = true;
+    finish(std::move(started));
+  }
+
+  Status admit() {
+    VARVE_TRY(identify());
     // The call may be half destroyed when shutdown gets to it.
-    Status started = ticket_.admit(request_.Length(), [&loop = loop_, call = weak_from_this()] {
+    const auto on_shutdown = [&loop = loop_, call = weak_from_this()] {
       loop.post([call] {
         if (const auto self = call.lock()) self->interrupt();
       });
-    });
-    if (started) started = start();
-    if (started) return;
-    refused_ = true;
-    finish(std::move(started));
+    };
+    return ticket_.admit(request_.Length(), on_shutdown);
+  }
+
+  [[nodiscard]] Status is_admitted() const {
+    return method().gate->check(caller_, service::Operation::kLook);
+  }
+
+  // Returns whether the call goes on.
+  static bool visit(const std::weak_ptr<StreamingCall>& call) {
+    const auto self = call.lock();
+    if (!self) return false;
+    if (self->is_admitted()) return true;
+    self->loop_.post([self] { self->interrupt(); });
+    return false;
   }
 
   void interrupt() {
@@ -271,6 +304,7 @@ class Dispatcher::ThreadedCall final : public StreamingCall, Call {
     woken_.notify_one();
   }
 
+  [[nodiscard]] const service::Caller& caller() const override { return caller_; }
   [[nodiscard]] const Cancellation& stop() const override { return stop_; }
 
   void wait_until_stopped() override {
@@ -330,6 +364,7 @@ class Dispatcher::PipelinedCall final : public StreamingCall {
 
   Status start() override {
     session_ = std::get<Pipelined>(method().handler)(
+        caller_,
         [&workers = dispatcher_.changes_](Task task) { return workers.run(std::move(task)); });
     begin_read();
     return {};
@@ -439,6 +474,7 @@ Dispatcher::Dispatcher(Methods methods, const TransportOptions& options)
   using grpc::internal::RpcMethod;
   // As generated stubs register theirs. The type only tells gRPC whether to fetch one request.
   for (const Method& method : methods_) {
+    VARVE_CHECK(method.gate != nullptr);  // it has been through guard()
     const auto type = method.streams_requests ? RpcMethod::BIDI_STREAMING : RpcMethod::NORMAL_RPC;
     AddMethod(new grpc::internal::RpcServiceMethod(method.path.c_str(), type, nullptr));
   }

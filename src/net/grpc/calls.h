@@ -5,6 +5,7 @@
 
 #include "net/grpc/loop.h"
 #include "net/grpc/method.h"
+#include "net/grpc/patrol.h"
 #include "net/grpc/traffic.h"
 #include "net/grpc/transport.h"
 #include "net/grpc/workers.h"
@@ -43,6 +44,7 @@ class Dispatcher final : public grpc::Service {
   Workers changes_;
   Workers forwarded_;
   Workers decoders_;
+  Patrol patrol_;
 };
 
 }  // namespace varve::net

@@ -5,6 +5,7 @@
 #include "net/grpc/errors.h"
 #include "net/grpc/services.h"
 #include "service/cluster_admin.h"
+#include "service/token_listings.h"
 
 namespace varve::net {
 namespace {
@@ -23,9 +24,12 @@ Result<service::ClusterAdmin*> admin_of(const Host& host) {
 
 Result<v1::ClusterStatusResponse> cluster_status(const Host& host,
                                                  const v1::ClusterStatusRequest& /*request*/,
-                                                 const Cancellation& /*stop*/) {
+                                                 Call& call) {
   VARVE_ASSIGN(auto* const admin, admin_of(host));
-  VARVE_ASSIGN(const service::ClusterStatus status, admin->status());
+  VARVE_ASSIGN(service::ClusterStatus status, admin->status());
+  for (service::ServerReport& server : status.servers) {
+    server.trouble = service::visible_trouble(std::move(server.trouble), call.caller());
+  }
   v1::ClusterStatusResponse response;
   to_wire(status, response);
   return response;

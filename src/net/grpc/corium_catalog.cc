@@ -2,6 +2,7 @@
 #include "net/grpc/handlers.h"
 #include "net/grpc/services.h"
 #include "service/admin.h"
+#include "service/token_listings.h"
 #include "wire/corium.pb.h"
 
 namespace varve::net {
@@ -44,9 +45,10 @@ Result<pb::ForkDatabaseResponse> fork(Engine& engine, const pb::ForkDatabaseRequ
 }
 
 Result<pb::ListDatabasesResponse> list(Engine& engine, const pb::ListDatabasesRequest& /*request*/,
-                                       const Cancellation& /*stop*/) {
+                                       Call& call) {
   pb::ListDatabasesResponse response;
-  for (std::string& name : engine.list_databases()) response.add_dbs(std::move(name));
+  for (std::string& name : service::readable_databases(engine, call.caller()))
+    response.add_dbs(std::move(name));
   return response;
 }
 

@@ -33,10 +33,12 @@ Result<std::string> to_response(const Result<engine::Receipt>& receipt) {
 }
 
 // As in Corium, PeerServer takes any version.
-Status transact_any_version(Engine& engine, pb::TransactRequest request, const Reply& reply) {
+Status transact_any_version(Engine& engine, pb::TransactRequest request,
+                            const service::Caller& caller, const Reply& reply) {
   std::vector<service::Write> writes(1);
   writes[0].database = std::move(*request.mutable_db());
   writes[0].forms = composite_source(std::move(*request.mutable_tx_data()), "tx_data");
+  writes[0].author = caller->name;
   if (request.has_expected_basis_t()) writes[0].expected_basis = request.expected_basis_t();
   service::submit(engine, writes, [reply](engine::Receipts receipts) {
     reply([receipts = std::move(receipts)] { return to_response(receipts.front()); });
@@ -44,9 +46,10 @@ Status transact_any_version(Engine& engine, pb::TransactRequest request, const R
   return {};
 }
 
-Status transact(Engine& engine, pb::TransactRequest request, const Reply& reply) {
+Status transact(Engine& engine, pb::TransactRequest request, const service::Caller& caller,
+                const Reply& reply) {
   VARVE_TRY(check_version(request.protocol_version()));
-  return transact_any_version(engine, std::move(request), reply);
+  return transact_any_version(engine, std::move(request), caller, reply);
 }
 
 Status subscribe_any_version(Engine& engine, const pb::SubscribeRequest& request, Call& call) {

@@ -54,7 +54,10 @@ Status receive_shipments(LocalDuplications& duplications, Call& call) {
   duplication::Receiver receiver(
       duplications.reception(),
       [&call](const v1::ShipReceipt& receipt) { call.send(receipt.SerializeAsString()); },
-      call.stop());
+      call.stop(),
+      [&call](const std::string& database) {
+        return call.require(service::Operation::kFeedFollower, database);
+      });
   while (true) {
     VARVE_TRY(call.wait_for_room());
     VARVE_ASSIGN(const std::optional<std::string> frame, call.read());
@@ -101,24 +104,24 @@ class RemoteDuplications final : public service::Duplications {
 
 class RemoteClusters final : public duplication::Remotes {
  public:
-  explicit RemoteClusters(ClusterAddresses clusters) : clusters_(std::move(clusters)) {}
+  explicit RemoteClusters(RemoteClusterMap clusters) : clusters_(std::move(clusters)) {}
 
   std::unique_ptr<duplication::Link> dial(const std::string& remote, std::size_t turn,
                                           std::function<void()> wake) override {
-    const std::vector<std::string>& addresses = clusters_.at(remote);
-    return open_duplex_link(addresses[turn % addresses.size()],
+    const RemoteOptions& cluster = clusters_.at(remote);
+    return open_duplex_link(cluster.addresses[turn % cluster.addresses.size()],
                             method_path(kShippingService, "Ship"), std::move(wake));
   }
 
   Result<v1::RetireResponse> retire(const v1::RetireRequest& request,
                                     const Cancellation& stop) override {
-    ServerList servers({.addresses = clusters_.at(request.source())});
+    ServerList servers(clusters_.at(request.source()));
     return ask<v1::RetireResponse>(servers, ServerList::Effect::kRepeatableChange, kShippingService,
                                    "Retire", request, stop);
   }
 
  private:
-  const ClusterAddresses clusters_;
+  const RemoteClusterMap clusters_;
 };
 
 }  // namespace
@@ -141,7 +144,7 @@ std::unique_ptr<service::Duplications> remote_duplications(RemoteOptions options
   return std::make_unique<RemoteDuplications>(std::move(options));
 }
 
-std::unique_ptr<duplication::Remotes> remote_clusters(ClusterAddresses clusters) {
+std::unique_ptr<duplication::Remotes> remote_clusters(RemoteClusterMap clusters) {
   return std::make_unique<RemoteClusters>(std::move(clusters));
 }
 

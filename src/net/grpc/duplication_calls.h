@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "duplication/remotes.h"
 #include "net/grpc/client.h"
@@ -18,8 +17,8 @@ void add_duplications(Methods& methods, service::LocalDuplications& duplications
 
 std::unique_ptr<service::Duplications> remote_duplications(RemoteOptions options);
 
-// Each cluster's name, and the addresses of its servers.
-using ClusterAddresses = std::map<std::string, std::vector<std::string>>;
-std::unique_ptr<duplication::Remotes> remote_clusters(ClusterAddresses clusters);
+// Each cluster's name, and how to call its servers.
+using RemoteClusterMap = std::map<std::string, RemoteOptions>;
+std::unique_ptr<duplication::Remotes> remote_clusters(RemoteClusterMap clusters);
 
 }  // namespace varve::net

@@ -2,9 +2,11 @@
 
 #include <map>
 
+#include "base/logging.h"
 #include "net/grpc/asking.h"
 #include "net/grpc/cluster_codec.h"
 #include "net/grpc/errors.h"
+#include "net/grpc/guard.h"
 #include "net/grpc/routing.h"
 
 namespace varve::net {
@@ -20,9 +22,11 @@ std::optional<std::string> request_of(v1::ForwardRequest& message) {
 // The call that came to the other server, as a handler here sees it.
 class ForwardedCall final : public Call {
  public:
-  ForwardedCall(Call& carrier, std::optional<std::string> first, v1::ForwardResponse::End& end)
-      : carrier_(carrier), first_(std::move(first)), end_(end) {}
+  ForwardedCall(Call& carrier, service::Caller caller, std::optional<std::string> first,
+                v1::ForwardResponse::End& end)
+      : carrier_(carrier), caller_(std::move(caller)), first_(std::move(first)), end_(end) {}
 
+  [[nodiscard]] const service::Caller& caller() const override { return caller_; }
   [[nodiscard]] const Cancellation& stop() const override { return carrier_.stop(); }
   void wait_until_stopped() override { carrier_.wait_until_stopped(); }
   Status wait_for_room() override { return carrier_.wait_for_room(); }
@@ -46,12 +50,14 @@ class ForwardedCall final : public Call {
 
  private:
   Call& carrier_;
+  service::Caller caller_;
   std::optional<std::string> first_;
   bool has_read_ = false;
   v1::ForwardResponse::End& end_;
 };
 
-Status serve_forward(const Handlers& handlers, service::Router& router, Call& call) {
+Status serve_forward(const Handlers& handlers, service::Router& router, const service::Gate& gate,
+                     Call& call) {
   VARVE_ASSIGN(const std::optional<std::string> bytes, call.read());
   VARVE_ASSIGN(auto first, parse<v1::ForwardRequest>(bytes.value_or("")));
   v1::ForwardResponse last;
@@ -63,7 +69,9 @@ Status serve_forward(const Handlers& handlers, service::Router& router, Call& ca
       return fail(Code::kUnsupported, "the leader does not have this operation", first.method(),
                   "run the same version on every server");
     }
-    ForwardedCall forwarded(call, request_of(first), end);
+    VARVE_ASSIGN(service::Caller caller, gate.caller_named(first.caller()));
+    const LogContext via("via", "another server");
+    ForwardedCall forwarded(call, std::move(caller), request_of(first), end);
     const Status status = run_handler(found->second, forwarded);
     if (const auto mark = router.member().mark()) to_wire(*mark, *end.mutable_mark());
     if (status || status.error().code != Code::kCancelled || !call.stop().cancelled())
@@ -77,15 +85,16 @@ Status serve_forward(const Handlers& handlers, service::Router& router, Call& ca
 
 }  // namespace
 
-Method forward_method(const Methods& methods, service::Router& router) {
+Result<Method> forward_method(Methods methods, service::Router& router, const service::Gate& gate) {
+  VARVE_TRY(guard(methods, gate));
   Handlers handlers;
-  for (const Method& method : methods) {
-    if (method.route != Route::kAnyServer) handlers.emplace(method.path, method.handler);
+  for (Method& method : methods) {
+    if (method.route != Route::kAnyServer) handlers.emplace(method.path, std::move(method.handler));
   }
-  const auto handle = [handlers = std::move(handlers), &router](Call& call) {
-    return serve_forward(handlers, router, call);
+  const auto handle = [handlers = std::move(handlers), &router, &gate](Call& call) {
+    return serve_forward(handlers, router, gate, call);
   };
-  return {method_path(kClusterService, "Forward"), true, Threaded{Lane::kForwarded, handle}};
+  return Method{method_path(kClusterService, "Forward"), true, Threaded{Lane::kForwarded, handle}};
 }
 
 }  // namespace varve::net

@@ -45,10 +45,25 @@ Error unfinished(Error error, const Leader& leader) {
   if (error.code == Code::kUnsupported) {
     return {Code::kNoLeader, "the server at " + leader.endpoint + " is not of this cluster"};
   }
+  // A refusal of the caller comes as the method's end, so this one is of the server itself.
+  if (error.code == Code::kUnauthenticated || error.code == Code::kForbidden) {
+    return {Code::kNoLeader, "the leader at " + leader.endpoint +
+                                 " refuses this server: give both the same --server-key-file"};
+  }
   if (error.code == Code::kBusy || error.code == Code::kLimit) return error;
   return service::in_doubt(
       "contact with the leader was lost, so the change may or may not have been made",
       leader.endpoint);
+}
+
+// A yes or a no, from a response's `field`.
+template <typename Response>
+Relayed<bool> answer_in(const Relayed<std::string>& relayed, bool (Response::*field)() const,
+                        const Leader& leader) {
+  if (!relayed.result) return {std::unexpected(relayed.result.error()), relayed.mark};
+  const auto response = parse<Response>(*relayed.result);
+  if (response) return {((*response).*field)(), relayed.mark};
+  return {std::unexpected(service::in_doubt(unexpected_answer().error().cause, leader.endpoint))};
 }
 
 }  // namespace
@@ -58,12 +73,17 @@ Relayed<void> Forwarder::relay(const Leader& leader, const std::string& path, Ca
   first.set_journal(leader.journal);
   first.set_epoch(leader.epoch);
   first.set_method(path);
+  first.set_caller(call.caller()->name);
   if (Status read = pass_request(call, first); !read) return {std::move(read)};
   const auto forwarded = channel_to(leader.endpoint)
                              ->call(method_path(kClusterService, "Forward"), call.stop(),
                                     {leader.patience, leader.replaced});
   if (!forwarded) {
-    return {fail(Code::kNoLeader, "the leader at " + leader.endpoint + " cannot be reached")};
+    // The reason may be TLS, which waiting does not mend.
+    const Error& error = forwarded.error();
+    std::string cause = "the leader at " + leader.endpoint + " cannot be reached";
+    if (error.cause != no_server_at(leader.endpoint).error().cause) cause += ": " + error.message();
+    return {fail(Code::kNoLeader, std::move(cause))};
   }
   (*forwarded)->write(first.SerializeAsString(), false);
   auto end = converse(**forwarded, call);
@@ -77,8 +97,10 @@ Relayed<void> Forwarder::relay(const Leader& leader, const std::string& path, Ca
 }
 
 Relayed<std::string> Forwarder::relay(const Leader& leader, const std::string& path,
-                                      std::string request, const Cancellation& stop) {
-  SingleCall call(std::move(request), stop);
+                                      std::string request, const Cancellation& stop,
+                                      std::string_view caller) {
+  auto named = std::make_shared<const auth::Principal>(auth::Principal{std::string(caller)});
+  SingleCall call(std::move(request), std::move(named), stop);
   Relayed<void> relayed = relay(leader, path, call);
   if (!relayed.result) return {std::unexpected(std::move(relayed.result).error()), relayed.mark};
   return {std::move(call.response), relayed.mark};
@@ -87,9 +109,13 @@ Relayed<std::string> Forwarder::relay(const Leader& leader, const std::string& p
 Relayed<service::Outcomes> Forwarder::transact(const Leader& leader,
                                                std::span<const service::Write> writes) {
   v1::TransactRequest request;
-  for (const service::Write& write : writes) to_wire(write, *request.add_writes());
+  const std::string author = writes.empty() ? "" : writes.front().author;
+  for (const service::Write& write : writes) {
+    VARVE_CHECK(write.author == author);
+    to_wire(write, *request.add_writes());
+  }
   auto [bytes, mark] = relay(leader, method_path(kVarveService, "Transact"),
-                             request.SerializeAsString(), Cancellation());
+                             request.SerializeAsString(), Cancellation(), author);
   if (!bytes) return {std::unexpected(std::move(bytes).error())};
   const auto response = parse<v1::TransactResponse>(*bytes);
   if (!response || response->outcomes_size() != request.writes_size()) {
@@ -98,6 +124,25 @@ Relayed<service::Outcomes> Forwarder::transact(const Leader& leader,
   service::Outcomes outcomes;
   for (const v1::Outcome& outcome : response->outcomes()) outcomes.push_back(from_wire(outcome));
   return {std::move(outcomes), mark};
+}
+
+Relayed<bool> Forwarder::create_database(const Leader& leader, const std::string& name,
+                                         const service::Source& schema, const std::string& caller) {
+  v1::CreateDatabaseRequest request;
+  request.set_database(name);
+  to_wire(schema, *request.mutable_schema());
+  return answer_in(relay(leader, method_path(kVarveService, "CreateDatabase"),
+                         request.SerializeAsString(), Cancellation(), caller),
+                   &v1::CreateDatabaseResponse::created, leader);
+}
+
+Relayed<bool> Forwarder::delete_database(const Leader& leader, const std::string& name,
+                                         const std::string& caller) {
+  v1::DeleteDatabaseRequest request;
+  request.set_database(name);
+  return answer_in(relay(leader, method_path(kVarveService, "DeleteDatabase"),
+                         request.SerializeAsString(), Cancellation(), caller),
+                   &v1::DeleteDatabaseResponse::deleted, leader);
 }
 
 Result<journal::Mark> Forwarder::confirm(const Leader& leader, const Cancellation& stop) {
@@ -121,7 +166,7 @@ Result<std::vector<service::ServerReport>> Forwarder::announce(const Leader& lea
 
 std::shared_ptr<Channel> Forwarder::channel_to(const std::string& endpoint) {
   const std::scoped_lock lock(mutex_);
-  if (!channel_ || endpoint != endpoint_) channel_ = open_channel(endpoint, {});
+  if (!channel_ || endpoint != endpoint_) channel_ = open_channel(endpoint, credentials_);
   endpoint_ = endpoint;
   return channel_;
 }

@@ -70,13 +70,27 @@ class ServiceBuilder {
                               }});
   }
 
+  // The same for a handler that needs its caller.
+  template <typename Request, typename Response>
+  void unary(const char* name, Result<Response> (*handle)(Context&, const Request&, Call&),
+             Lane lane = Lane::kRequests) {
+    add(name, false, Threaded{lane, [&context = context_, handle](Call& call) -> Status {
+                                VARVE_ASSIGN(const auto request, only_request<Request>(call));
+                                VARVE_ASSIGN(const auto response, handle(context, request, call));
+                                call.send_last(response.SerializeAsString());
+                                return {};
+                              }});
+  }
+
   // The same without a thread. A handler that fails must not reply.
   template <typename Request>
-  void prompt(const char* name, Status (*handle)(Context&, Request, const Reply&)) {
+  void prompt(const char* name,
+              Status (*handle)(Context&, Request, const service::Caller&, const Reply&)) {
     add(name, false,
-        Prompt([&context = context_, handle](const std::string& bytes, const Reply& reply) {
+        Prompt([&context = context_, handle](const std::string& bytes,
+                                             const service::Caller& caller, const Reply& reply) {
           auto request = parse<Request>(bytes);
-          Status taken = request ? handle(context, *std::move(request), reply)
+          Status taken = request ? handle(context, *std::move(request), caller, reply)
                                  : std::unexpected(std::move(request).error());
           if (!taken) reply([error = std::move(taken).error()] { return std::unexpected(error); });
         }));
@@ -89,9 +103,11 @@ class ServiceBuilder {
                              }});
   }
 
-  void pipeline(const char* name, std::unique_ptr<Session> (*open)(Context&, Spawn)) {
-    add(name, true, Pipelined([&context = context_, open](Spawn spawn) {
-          return open(context, std::move(spawn));
+  void pipeline(const char* name,
+                std::unique_ptr<Session> (*open)(Context&, const service::Caller&, Spawn)) {
+    add(name, true,
+        Pipelined([&context = context_, open](const service::Caller& caller, Spawn spawn) {
+          return open(context, caller, std::move(spawn));
         }));
   }
 

@@ -10,6 +10,7 @@
 
 #include "base/cancellation.h"
 #include "base/error.h"
+#include "service/gate.h"
 
 // What a service gives the transport: functions on serialized messages, free of gRPC's headers.
 namespace varve::net {
@@ -22,7 +23,15 @@ class Call {
  public:
   virtual ~Call() = default;
 
-  // Cancelled when the client gives up or the server stops. That ends every wait below.
+  // Whom the call is from. It has passed the method's rule (rules.h).
+  [[nodiscard]] virtual const service::Caller& caller() const = 0;
+  // Asks for a right that the rule could not know of. A refusal becomes the call's status.
+  virtual Status require(service::Operation /*operation*/, std::string_view /*database*/) {
+    return fail(Code::kForbidden, "this call cannot ask for more rights");
+  }
+
+  // Cancelled when the client gives up, its token is revoked or the server stops. That ends every
+  // wait below.
   [[nodiscard]] virtual const Cancellation& stop() const = 0;
   virtual void wait_until_stopped() = 0;
 
@@ -55,7 +64,7 @@ using Render = std::move_only_function<Result<std::string>()>;
 // To be called once. It is quick. Threads: any.
 using Reply = std::function<void(Render)>;
 // A unary handler that needs no thread, because it never waits.
-using Prompt = std::function<void(const std::string& request, Reply reply)>;
+using Prompt = std::function<void(const std::string& request, const service::Caller&, Reply reply)>;
 
 // The handler of a stream that answers each request with one response, and never waits. The
 // transport reads ahead within a window, and runs the renders in the order of their requests.
@@ -73,7 +82,7 @@ class Session {
 // Runs a task on a thread of Lane::kChanges, or refuses it. A session for a request that another
 // server has forwarded gets none, and must not forward it again.
 using Spawn = std::function<Status(Task)>;
-using Pipelined = std::function<std::unique_ptr<Session>(Spawn)>;
+using Pipelined = std::function<std::unique_ptr<Session>(const service::Caller&, Spawn)>;
 
 using Handler = std::variant<Threaded, Prompt, Pipelined>;
 
@@ -91,7 +100,8 @@ struct Method {
   Route route = Route::kAnyServer;
   // For a Prompt: takes over, on a thread of Lane::kChanges, once it has failed with
   // Code::kNoLeader.
-  std::function<Result<std::string>(const std::string& request)> detour;
+  std::function<Result<std::string>(const std::string& request, const service::Caller&)> detour;
+  const service::Gate* gate = nullptr;  // identifies its callers; set by guard()
 };
 
 using Methods = std::vector<Method>;

@@ -19,6 +19,7 @@ class RewindableCall final : public Call {
     return *this;
   }
 
+  [[nodiscard]] const service::Caller& caller() const override { return call_.caller(); }
   [[nodiscard]] const Cancellation& stop() const override { return call_.stop(); }
   void wait_until_stopped() override { call_.wait_until_stopped(); }
   Status wait_for_room() override { return call_.wait_for_room(); }
@@ -73,14 +74,17 @@ void route_threaded(Method& method, Routed routed) {
 
 // On the leader it runs as ever, without a thread.
 void route_prompt(Method& method, Routed routed) {
-  method.handler = Prompt([&router = routed.router, handle = std::get<Prompt>(method.handler)](
-                              const std::string& request, const Reply& reply) {
-    if (router.leads()) return handle(request, reply);
-    reply([] { return fail(Code::kNoLeader, {}); });
-  });
-  method.detour = [routed = std::move(routed)](const std::string& request) -> Result<std::string> {
+  method.handler =
+      Prompt([&router = routed.router, handle = std::get<Prompt>(method.handler)](
+                 const std::string& request, const service::Caller& caller, const Reply& reply) {
+        if (router.leads()) return handle(request, caller, reply);
+        reply([] { return fail(Code::kNoLeader, {}); });
+      });
+  method.detour = [routed = std::move(routed)](
+                      const std::string& request,
+                      const service::Caller& caller) -> Result<std::string> {
     const Cancellation never;
-    SingleCall call(request, never);
+    SingleCall call(request, caller, never);
     VARVE_TRY(routed(call));
     return std::move(call.response);
   };
@@ -97,9 +101,9 @@ Status run_handler(const Handler& handler, Call& call) {
   const Reply reply = [promise](Render render) { promise->set_value(std::move(render)); };
   std::unique_ptr<Session> session;
   if (const auto* prompt = std::get_if<Prompt>(&handler)) {
-    (*prompt)(request, reply);
+    (*prompt)(request, call.caller(), reply);
   } else {
-    session = std::get<Pipelined>(handler)({});
+    session = std::get<Pipelined>(handler)(call.caller(), {});
     VARVE_TRY(session->take(request, true, reply));
   }
   VARVE_ASSIGN(std::string response, replied.get()());
@@ -107,9 +111,10 @@ Status run_handler(const Handler& handler, Call& call) {
   return {};
 }
 
-void route_to_leader(Methods& methods, service::Router& router) {
-  Method forward = forward_method(methods, router);
-  const auto forwarder = std::make_shared<Forwarder>();
+Status route_to_leader(Methods& methods, service::Router& router, const service::Gate& gate,
+                       const Credentials& credentials) {
+  VARVE_ASSIGN(Method forward, forward_method(methods, router, gate));
+  const auto forwarder = std::make_shared<Forwarder>(credentials);
   for (Method& method : methods) {
     if (method.route == Route::kAnyServer) continue;
     if (std::holds_alternative<Threaded>(method.handler)) {
@@ -120,6 +125,7 @@ void route_to_leader(Methods& methods, service::Router& router) {
     // A session has an order to keep, so it uses the router itself.
   }
   methods.push_back(std::move(forward));
+  return {};
 }
 
 }  // namespace varve::net

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "net/grpc/guard.h"
 #include "net/grpc/routing.h"
 #include "net/grpc/services.h"
+#include "net/grpc/token_calls.h"
 #include "net/grpc/transport.h"
 
 namespace varve::net {
@@ -13,6 +15,7 @@ struct HostedServer final : GrpcServer {
   explicit HostedServer(const service::Host& served) : host(served) {}
 
   [[nodiscard]] std::string address() const override { return transport->address(); }
+  Traffic* traffic() override { return transport->traffic(); }
 
   const service::Host host;
   std::unique_ptr<GrpcServer> transport;
@@ -29,9 +32,14 @@ Result<std::unique_ptr<GrpcServer>> serve_grpc(const service::Host& host, const 
   add_corium_peer_server(methods, engine);
   add_varve(methods, server->host);
   add_cluster(methods, server->host);
+  add_tokens(methods, server->host);
   add_varve_tables(methods, engine);
   add_health_and_reflection(methods, engine);
-  if (host.router != nullptr) route_to_leader(methods, *host.router);
+  const service::Gate& gate = host.gate != nullptr ? *host.gate : service::open_gate();
+  if (host.router != nullptr) {
+    VARVE_TRY(route_to_leader(methods, *host.router, gate, security.within_cluster));
+  }
+  VARVE_TRY(guard(methods, gate));
 
   // Twice the limit, so that most oversized transactions get our refusal, which names the flag,
   // rather than gRPC's. Protobuf's messages end at 2 GiB.

@@ -11,6 +11,8 @@
 
 namespace varve::net {
 
+class Traffic;
+
 // Corium's services, varve.v1, health and reflection, on one port.
 class GrpcServer {
  public:
@@ -18,6 +20,8 @@ class GrpcServer {
   virtual ~GrpcServer() = default;
   // "host:port", with the port that was chosen if 0 was asked for.
   [[nodiscard]] virtual std::string address() const = 0;
+  // The calls in hand, for draining them first.
+  virtual Traffic* traffic() { return nullptr; }
 };
 
 // Fails if `listen` is malformed or in use. What it serves must outlive the server.

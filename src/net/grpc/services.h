@@ -17,6 +17,7 @@ void add_varve_tables(Methods& methods, engine::Engine& engine);
 void add_health_and_reflection(Methods& methods, engine::Engine& engine);
 
 // varve.v1.Varve/Transact.
-std::unique_ptr<Session> open_transact_stream(const service::Host& host, Spawn spawn);
+std::unique_ptr<Session> open_transact_stream(const service::Host& host,
+                                              const service::Caller& caller, Spawn spawn);
 
 }  // namespace varve::net

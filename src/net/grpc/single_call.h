@@ -11,9 +11,10 @@ namespace varve::net {
 // A call that has one request, and keeps its response.
 class SingleCall final : public Call {
  public:
-  SingleCall(std::string request, const Cancellation& stop)
-      : request_(std::move(request)), stop_(stop) {}
+  SingleCall(std::string request, service::Caller caller, const Cancellation& stop)
+      : request_(std::move(request)), caller_(std::move(caller)), stop_(stop) {}
 
+  [[nodiscard]] const service::Caller& caller() const override { return caller_; }
   [[nodiscard]] const Cancellation& stop() const override { return stop_; }
   void wait_until_stopped() override {}
   Result<std::optional<std::string>> read() override {
@@ -27,6 +28,7 @@ class SingleCall final : public Call {
 
  private:
   std::optional<std::string> request_;
+  service::Caller caller_;
   const Cancellation& stop_;
 };
 

@@ -14,6 +14,7 @@
 #include "wire/varve_duplication_stream.pb.h"
 #include "wire/varve_sinks.pb.h"
 #include "wire/varve_sync.pb.h"
+#include "wire/varve_tokens.pb.h"
 
 namespace varve::net {
 namespace {
@@ -31,7 +32,7 @@ std::vector<std::string> service_names() {
   for (const auto* message :
        {corium::v1::SyncRequest::descriptor(), v1::Write::descriptor(), v1::SinkName::descriptor(),
         v1::SyncChange::descriptor(), v1::DuplicationEntry::descriptor(),
-        v1::Shipment::descriptor(), HealthCheckRequest::descriptor(),
+        v1::Shipment::descriptor(), v1::Token::descriptor(), HealthCheckRequest::descriptor(),
         ServerReflectionRequest::descriptor()}) {
     const FileDescriptor& file = *message->file();
     for (int i = 0; i < file.service_count(); ++i) names.push_back(file.service(i)->full_name());
@@ -50,7 +51,8 @@ std::string health(HealthCheckResponse::ServingStatus status) {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature of a prompt handler
-Status check(Engine& /*engine*/, HealthCheckRequest request, const Reply& reply) {
+Status check(Engine& /*engine*/, HealthCheckRequest request, const service::Caller& /*caller*/,
+             const Reply& reply) {
   if (!is_served(request.service())) return fail(Code::kNotFound, "there is no such service");
   reply([] { return health(HealthCheckResponse::SERVING); });
   return {};

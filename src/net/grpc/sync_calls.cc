@@ -17,9 +17,10 @@ constexpr std::size_t kCourierThreads = 64;
 // A device has only a change or two under way, so this is room for all to reconnect at once.
 constexpr std::size_t kCourierWaiting = 65'536;
 
-Result<v1::SyncOutcome> change_sync(DeviceSync& devices, const v1::SyncChange& change,
-                                    const Cancellation& /*stop*/) {
-  return devices.change(change);
+Result<v1::SyncOutcome> change_sync(DeviceSync& devices, const v1::SyncChange& change, Call& call) {
+  // What a server passes on for a device has that device's marks instead.
+  const bool by_admin = change.has_enable() || change.has_disable() || change.has_revoke();
+  return devices.change(change, by_admin ? call.caller()->name : "");
 }
 
 Result<v1::SyncDescription> describe_sync(DeviceSync& devices, const v1::SyncDatabase& request,
@@ -37,7 +38,8 @@ class RemoteDeviceSync final : public DeviceSync {
   explicit RemoteDeviceSync(RemoteOptions options)
       : catches_up_(options.sync), servers_(std::move(options)) {}
 
-  Result<v1::SyncOutcome> change(const v1::SyncChange& change) override {
+  Result<v1::SyncOutcome> change(const v1::SyncChange& change,
+                                 const std::string& /*author*/) override {
     return ask<v1::SyncOutcome>(servers_, ServerList::Effect::kRepeatableChange, kDeviceSyncService,
                                 "ChangeSync", change, Cancellation());
   }
@@ -99,7 +101,8 @@ std::unexpected<Error> courier_stopped() {
 
 class HostCourier final : public SyncCourier {
  public:
-  explicit HostCourier(const service::Host& host) : host_(host) {}
+  HostCourier(const service::Host& host, Credentials credentials)
+      : host_(host), forwarder_(std::move(credentials)) {}
   ~HostCourier() override { HostCourier::stop(); }
 
   void commit(v1::SyncChange change, Done done) override {
@@ -194,8 +197,8 @@ std::unique_ptr<DeviceSync> remote_device_sync(RemoteOptions options) {
   return std::make_unique<RemoteDeviceSync>(std::move(options));
 }
 
-std::unique_ptr<SyncCourier> SyncCourier::of(const service::Host& host) {
-  return std::make_unique<HostCourier>(host);
+std::unique_ptr<SyncCourier> SyncCourier::of(const service::Host& host, Credentials credentials) {
+  return std::make_unique<HostCourier>(host, std::move(credentials));
 }
 
 }  // namespace varve::net

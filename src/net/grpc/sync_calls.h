@@ -21,8 +21,8 @@ class SyncCourier {
  public:
   using Done = std::function<void(Result<v1::SyncOutcome>)>;
 
-  // `host` must outlive it.
-  static std::unique_ptr<SyncCourier> of(const service::Host& host);
+  // `host` must outlive it. The credentials are those for calling the leader.
+  static std::unique_ptr<SyncCourier> of(const service::Host& host, Credentials credentials = {});
   // Calls stop().
   virtual ~SyncCourier() = default;
 

@@ -43,7 +43,9 @@ Result<service::Outcomes> send_writes(const ServerList::Attempt& attempt,
     const auto response = read_next<v1::TransactResponse>(*call);
     if (!response) {
       const Error& error = response.error();
-      if (error.code == Code::kBusy) {
+      // Each of these ends the stream at a request that was not taken.
+      if (error.code == Code::kBusy || error.code == Code::kUnauthenticated ||
+          error.code == Code::kForbidden) {
         outcomes.resize(writes.size(), std::unexpected(error));
       } else if (error.code == Code::kInDoubt) {
         outcomes.resize(sent, std::unexpected(error));

@@ -9,7 +9,8 @@
 namespace varve::net {
 namespace {
 
-Result<std::vector<service::Write>> read_writes(const std::string& bytes) {
+Result<std::vector<service::Write>> read_writes(const std::string& bytes,
+                                                const std::string& author) {
   VARVE_ASSIGN(const auto request, parse<v1::TransactRequest>(bytes));
   if (std::cmp_greater(request.writes_size(), kMaxWritesPerRequest)) {
     return fail(Code::kLimit,
@@ -19,13 +20,17 @@ Result<std::vector<service::Write>> read_writes(const std::string& bytes) {
   }
   std::vector<service::Write> writes;
   writes.reserve(request.writes_size());
-  for (const v1::Write& write : request.writes()) writes.push_back(from_wire(write));
+  for (const v1::Write& write : request.writes()) {
+    writes.push_back(from_wire(write));
+    writes.back().author = author;
+  }
   return writes;
 }
 
 class TransactStream final : public Session {
  public:
-  TransactStream(const service::Host& host, Spawn spawn) : engine_(host.engine) {
+  TransactStream(const service::Host& host, std::string author, Spawn spawn)
+      : engine_(host.engine), author_(std::move(author)) {
     if (host.router == nullptr || !spawn) return;
     routed_ = std::make_shared<service::WriteStream>(*host.router, std::move(spawn),
                                                      kMaxWritesPerRequest);
@@ -33,7 +38,7 @@ class TransactStream final : public Session {
 
   Result<std::optional<std::size_t>> take(const std::string& request, bool idle,
                                           const Reply& reply) override {
-    VARVE_ASSIGN(std::vector<service::Write> writes, read_writes(request));
+    VARVE_ASSIGN(std::vector<service::Write> writes, read_writes(request, author_));
     const std::size_t count = writes.size();
     const bool chained = count > 0 && writes.front().needs_previous;
     if (chained && !idle) return std::nullopt;
@@ -59,14 +64,16 @@ class TransactStream final : public Session {
   }
 
   engine::Engine& engine_;
+  const std::string author_;
   std::shared_ptr<service::WriteStream> routed_;  // in a cluster
   bool last_refused_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Session> open_transact_stream(const service::Host& host, Spawn spawn) {
-  return std::make_unique<TransactStream>(host, std::move(spawn));
+std::unique_ptr<Session> open_transact_stream(const service::Host& host,
+                                              const service::Caller& caller, Spawn spawn) {
+  return std::make_unique<TransactStream>(host, caller->name, std::move(spawn));
 }
 
 }  // namespace varve::net

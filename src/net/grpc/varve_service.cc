@@ -8,6 +8,7 @@
 #include "service/entities.h"
 #include "service/follow.h"
 #include "service/queries.h"
+#include "service/token_listings.h"
 
 namespace varve::net {
 namespace {
@@ -136,9 +137,10 @@ Result<v1::ForkDatabaseResponse> fork_database(Engine& engine,
 
 Result<v1::ListDatabasesResponse> list_databases(Engine& engine,
                                                  const v1::ListDatabasesRequest& /*request*/,
-                                                 const Cancellation& /*stop*/) {
+                                                 Call& call) {
   v1::ListDatabasesResponse response;
-  for (std::string& name : engine.list_databases()) response.add_databases(std::move(name));
+  for (std::string& name : service::readable_databases(engine, call.caller()))
+    response.add_databases(std::move(name));
   return response;
 }
 
@@ -177,10 +179,9 @@ Result<v1::SyncResponse> sync_reads(const service::Host& host, const v1::SyncReq
 }
 
 Result<v1::StatusResponse> server_status(const service::Host& host,
-                                         const v1::StatusRequest& /*request*/,
-                                         const Cancellation& /*stop*/) {
+                                         const v1::StatusRequest& /*request*/, Call& call) {
   v1::StatusResponse response;
-  to_wire(service::server_status(host), response);
+  to_wire(service::server_status(host, call.caller()), response);
   return response;
 }
 

@@ -1,0 +1,142 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "cli/client_command.h"
+#include "cli/output.h"
+#include "cli/show.h"
+#include "edn/syntax.h"
+#include "net/grpc/token_calls.h"
+#include "service/tokens.h"
+
+namespace varve::cli {
+namespace {
+
+using edn::Form;
+
+constexpr std::array kGrantedRights = {v1::RIGHT_READ, v1::RIGHT_WRITE, v1::RIGHT_ADMIN};
+
+// Protobuf's strings must be UTF-8.
+Status check_token_text(std::string_view text) {
+  if (edn::valid_utf8_prefix(text) == text.size()) return {};
+  return fail(Code::kInvalid, "it is not UTF-8");
+}
+
+Parameter token_name_argument(std::string& target) {
+  return {"NAME", "", "The token's name, which its transactions are stamped with",
+          [&target](std::string_view text) {
+            target = text;
+            return check_token_text(text);
+          },
+          Parameter::Use::kRequired};
+}
+
+class TokenCreate final : public ClientCommand {
+  Parameters own_parameters() override {
+    return {token_name_argument(*request_.mutable_name()),
+            grant("--read", "Query this database, or '*' for all", v1::RIGHT_READ),
+            grant("--write", "Also transact, and change the schema", v1::RIGHT_WRITE),
+            grant("--admin", "Also create, copy and delete it; with '*', run the server",
+                  v1::RIGHT_ADMIN)};
+  }
+
+  Parameter grant(std::string_view name, std::string_view help, v1::Right right) {
+    return {name, "DB", help,
+            [this, right](std::string_view database) {
+              v1::Grant& added = *request_.add_grants();
+              added.set_database(std::string(database));
+              added.set_right(right);
+              return check_token_text(database);
+            },
+            Parameter::Use::kRepeated};
+  }
+
+  [[nodiscard]] Status validate() const override {
+    if (!request_.grants().empty()) return ClientCommand::validate();
+    return fail(Code::kInvalid, "the token would have no rights", {},
+                "give --read, --write or --admin, with a database's name or '*'");
+  }
+
+  // So that a server can be locked before it first starts.
+  Status prepare(engine::Options& options) override {
+    options.create = true;
+    return {};
+  }
+
+  Status execute(const Session& session) override {
+    VARVE_ASSIGN(const std::string secret, session.engine != nullptr
+                                               ? service::create_token(*session.engine, request_)
+                                               : net::call_create_token(*session.remote, request_));
+    if (session.format != Format::kTable) {
+      return print_record(session.format, {{"name", Form::string(request_.name())},
+                                           {"secret", Form::string(secret)}});
+    }
+    VARVE_TRY(write_out(secret + '\n'));
+    VARVE_TRY(flush_out());
+    tell(fmt::format("created the token {}; its secret is shown only this once", request_.name()));
+    return {};
+  }
+
+  v1::CreateTokenRequest request_;
+};
+
+class TokenList final : public ClientCommand {
+  Status execute(const Session& session) override {
+    VARVE_ASSIGN(const v1::ListTokensResponse listed, session.engine != nullptr
+                                                          ? service::list_tokens(*session.engine)
+                                                          : net::call_list_tokens(*session.remote));
+    const auto printer = records_printer(
+        session.format, {"name", "read", "write", "admin", "created", "creator", "revoked"});
+    for (const v1::Token& token : listed.tokens()) {
+      std::vector<Form> row = {Form::string(token.name())};
+      for (const v1::Right right : kGrantedRights) {
+        row.push_back(granted(token, right, session.format));
+      }
+      row.push_back(instant_form(token.created()));
+      row.push_back(text_or_nil(token.creator()));
+      row.push_back(token.has_revoked() ? instant_form(token.revoked()) : Form());
+      VARVE_TRY(printer->row(row));
+    }
+    return printer->finish();
+  }
+
+  // The databases on which the token has just this right.
+  static Form granted(const v1::Token& token, v1::Right right, Format format) {
+    std::vector<Form> names;
+    std::string text;
+    for (const v1::Grant& grant : token.grants()) {
+      if (grant.right() != right) continue;
+      names.push_back(Form::string(grant.database()));
+      text += (text.empty() ? "" : " ") + grant.database();
+    }
+    return nests(format) ? Form::vector(std::move(names)) : text_or_nil(text);
+  }
+};
+
+class TokenRevoke final : public ClientCommand {
+  Parameters own_parameters() override { return {token_name_argument(name_)}; }
+
+  Status execute(const Session& session) override {
+    VARVE_ASSIGN(const bool revoked, session.engine != nullptr
+                                         ? service::revoke_token(*session.engine, name_)
+                                         : net::call_revoke_token(*session.remote, name_));
+    return print_outcome(session.format,
+                         revoked ? "revoked " + name_ : name_ + " is revoked already",
+                         {{"name", Form::string(name_)}, {"revoked", Form::boolean(revoked)}});
+  }
+
+  std::string name_;
+};
+
+const Registration kTokenGroup({"token", "Say who may use a server", "varve token list"});
+const Registration kTokenCreate({"token create",
+                                 "Make a token and print its secret; the first locks the server",
+                                 "varve token create web --write shop --read stock",
+                                 make<TokenCreate>});
+const Registration kTokenList({"token list", "Show each token's rights, but never its secret",
+                               "varve token list --format json", make<TokenList>});
+const Registration kTokenRevoke({"token revoke", "End a token for good, and its open streams",
+                                 "varve token revoke web", make<TokenRevoke>});
+
+}  // namespace
+}  // namespace varve::cli
