@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <array>
 
+#include "base/secrets.h"
+
 namespace varve::auth {
 namespace {
-
-constexpr std::string_view kSecretPrefix = "varve_";
 
 using SecretBytes = std::array<unsigned char, 32>;
 
@@ -26,20 +26,7 @@ Result<std::string> new_secret() {
   if (RAND_bytes(bytes.data(), bytes.size()) != 1) {
     return fail(Code::kIo, "the system gives no random numbers, so no secret can be made");
   }
-  return std::string(kSecretPrefix) + secret_bytes_in_hex(bytes);
-}
-
-bool holds_a_secret(std::string_view text) {
-  constexpr std::size_t kTellingDigits = 24;
-  for (std::size_t at = text.find(kSecretPrefix); at != std::string_view::npos;
-       at = text.find(kSecretPrefix, at + 1)) {
-    const std::string_view digits = text.substr(at + kSecretPrefix.size(), kTellingDigits);
-    if (digits.size() == kTellingDigits &&
-        digits.find_first_not_of("0123456789abcdef") == std::string_view::npos) {
-      return true;
-    }
-  }
-  return false;
+  return std::string(kTokenSecretPrefix) + secret_bytes_in_hex(bytes);
 }
 
 std::string hash_of_secret(std::string_view secret) {

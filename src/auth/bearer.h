@@ -11,8 +11,6 @@ namespace varve::auth {
 
 // "varve_", and 256 bits from the system's generator in hex.
 Result<std::string> new_secret();
-// Whether the text has something that looks like one, or like much of one.
-bool holds_a_secret(std::string_view text);
 
 // SHA-256 in hex. Secrets are random, so neither salt nor stretching would add anything.
 std::string hash_of_secret(std::string_view secret);

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/secrets.h"
+
 namespace varve {
 
 std::string_view code_name(Code code) {
@@ -48,11 +50,14 @@ std::string_view code_name(Code code) {
 std::string Error::message() const {
   std::string text = place.empty() ? cause : place + ": " + cause;
   if (!remedy.empty()) text += "; " + remedy;
-  return text;
+  // Its parts may have been added to since fail().
+  return without_secrets(std::move(text));
 }
 
 std::unexpected<Error> fail(Code code, std::string cause, std::string place, std::string remedy) {
-  return std::unexpected(Error{code, std::move(cause), std::move(place), std::move(remedy)});
+  return std::unexpected(Error{code, without_secrets(std::move(cause)),
+                               without_secrets(std::move(place)),
+                               without_secrets(std::move(remedy))});
 }
 
 void check_failed(const char* condition, const char* file, int line) {

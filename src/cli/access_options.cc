@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "auth/bearer.h"
+#include "base/secrets.h"
 #include "cli/input.h"
 #include "cli/text.h"
 #include "net/process/connectors.h"
@@ -70,7 +71,7 @@ Result<std::unique_ptr<service::Gate>> AccessOptions::open_gate(const engine::En
 // No error quotes what was given, in case that is the token itself.
 Result<std::string> read_token_reference(std::string_view reference) {
   if ((!reference.starts_with("env:") && !reference.starts_with("file:")) ||
-      auth::holds_a_secret(reference)) {
+      holds_a_secret(reference)) {
     return fail(Code::kInvalid, "a token must be given by reference", {},
                 "write env:VARIABLE or file:PATH");
   }

@@ -1,7 +1,7 @@
 #include "service/gate.h"
 
-#include "auth/bearer.h"
 #include "base/logging.h"
+#include "base/secrets.h"
 
 namespace varve::service {
 namespace {
@@ -27,9 +27,9 @@ class OpenGate final : public Gate {
 };
 
 // A secret may have been pasted where a name belongs.
-std::string_view fit_for_audit(std::string_view text) {
+std::string fit_for_audit(std::string_view text) {
   constexpr std::size_t kLongest = 1024;
-  return auth::holds_a_secret(text) ? "***" : text.substr(0, kLongest);
+  return without_secrets(std::string(text)).substr(0, kLongest);
 }
 
 std::string_view audit_outcome(const Status& outcome) {
@@ -51,10 +51,13 @@ void log_action(const Caller& caller, Operation operation, std::string_view data
   const std::string_view action = requirement_of(operation).action;
   // Strangers must not be able to fill the log.
   if (action.empty() || !caller) return;
+  const std::string cause = outcome ? "" : fit_for_audit(outcome.error().cause);
+  const std::string subject_shown = fit_for_audit(subject);
+  const std::string database_shown = fit_for_audit(database);
   // These add their fields only where they have a value.
-  const LogContext cause("cause", outcome ? "" : fit_for_audit(outcome.error().cause));
-  const LogContext named("subject", fit_for_audit(subject));
-  const LogContext where("database", fit_for_audit(database));
+  const LogContext why("cause", cause);
+  const LogContext what("subject", subject_shown);
+  const LogContext where("database", database_shown);
   report(outcome ? Severity::kInfo : Severity::kWarning, "admin action",
          {{"action", action}, {"outcome", audit_outcome(outcome)}, {"token", caller->name}});
 }

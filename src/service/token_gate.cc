@@ -48,8 +48,7 @@ Status check_right(const auth::Principal& caller, auth::Right right, std::string
   constexpr std::array kRightNames = {"no", "read", "write", "admin"};
   const char* const needed = kRightNames[std::to_underlying(right)];
   const bool every = database == auth::kEveryDatabase;
-  const bool may_be_shown =
-      engine::check_database_name(database) && !auth::holds_a_secret(database);
+  const bool may_be_shown = engine::check_database_name(database).has_value();
   const std::string_view shown = every ? "'*'" : may_be_shown ? database : "DB";
   return fail(Code::kForbidden,
               fmt::format("the token {} lacks the right to {} {}", caller.name,

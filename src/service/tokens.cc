@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "auth/bearer.h"
+#include "base/secrets.h"
 #include "engine/catalog.h"
 #include "engine/engine.h"
 #include "service/gate.h"
@@ -20,7 +21,7 @@ constexpr std::size_t kMaxGrants = 256;
 
 // No error quotes a bad name, which may be a secret in the wrong place.
 Status check_token_name(const std::string& name) {
-  if (auth::holds_a_secret(name)) {
+  if (holds_a_secret(name)) {
     return fail(Code::kInvalid, "that looks like a token's secret, not like its name", {},
                 "see `varve token list` for the names");
   }
@@ -43,7 +44,7 @@ Result<v1::Token> token_asked_for(const v1::CreateTokenRequest& request) {
   VARVE_TRY(check_token_name(request.name()));
   std::map<std::string, v1::Right> rights;
   for (const v1::Grant& grant : request.grants()) {
-    if (auth::holds_a_secret(grant.database())) {
+    if (holds_a_secret(grant.database())) {
       return fail(Code::kInvalid, "a grant names what looks like a secret, not like a database");
     }
     if (grant.database() != auth::kEveryDatabase) {

@@ -260,7 +260,13 @@ Error Unsealed::redacted(Error error) const {
   // Blanking a shorter one would garble the message, and give it away.
   constexpr std::size_t kShortest = 4;
   for (const std::string& secret : secrets) {
-    if (secret.size() >= kShortest) absl::StrReplaceAll({{secret, "***"}}, &error.cause);
+    if (secret.size() < kShortest) continue;
+    // A connector that quotes its config has the secret as JSON spells it.
+    const std::string quoted = print_json(Json(secret));
+    const std::string escaped = quoted.substr(1, quoted.size() - 2);
+    for (std::string* text : {&error.cause, &error.place}) {
+      absl::StrReplaceAll({{escaped, "***"}, {secret, "***"}}, text);
+    }
   }
   return error;
 }

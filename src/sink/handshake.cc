@@ -63,7 +63,7 @@ Status Handshake::validate(Layout& planned, const Layout& last, const std::strin
   return select_fields(sink_, response->validated(), planned);
 }
 
-Status Handshake::apply(Layout& next, const Layout& last, const std::string& config_json,
+Status Handshake::apply(Layout& next, const Layout& last, const Unsealed& unsealed,
                         Progress& progress) {
   // Connectors refuse a table that exists unless the last specification has it, so one that this
   // Apply creates must be on record even if its answer is lost.
@@ -80,11 +80,11 @@ Status Handshake::apply(Layout& next, const Layout& last, const std::string& con
 
   materialize::Request request;
   materialize::Request::Apply& apply = *request.mutable_apply();
-  *apply.mutable_materialization() = materialization_spec(sink_, next, config_json);
+  *apply.mutable_materialization() = materialization_spec(sink_, next, unsealed.config_json);
   apply.set_version(std::to_string(next.version()));
   if (last.version() != 0) {
     *apply.mutable_last_materialization() =
-        materialization_spec(sink_, only_applied(last), config_json);
+        materialization_spec(sink_, only_applied(last), unsealed.config_json);
     apply.set_last_version(std::to_string(last.version()));
   }
   // A connector that changes its state has only prepared, and does the work when asked again.
@@ -96,8 +96,8 @@ Status Handshake::apply(Layout& next, const Layout& last, const std::string& con
                  ask(request, "applied", &materialize::Response::has_applied));
     const materialize::Response::Applied& applied = response->applied();
     if (!applied.action_description().empty()) {
-      report(Severity::kInfo, fmt::format("sink {} of {}: {}", sink_.name, sink_.database,
-                                          applied.action_description()));
+      const std::string action = unsealed.redacted({.cause = applied.action_description()}).cause;
+      report(Severity::kInfo, fmt::format("sink {} of {}: {}", sink_.name, sink_.database, action));
     }
     VARVE_TRY(update_state(*progress.mutable_connector_state(), applied.state().updated_json(),
                            applied.state().merge_patch()));

@@ -18,8 +18,7 @@ class Handshake {
   // Selects the fields of `planned`.
   Status validate(Layout& planned, const Layout& last, const std::string& config_json);
   // Makes the destination ready for `next`, and saves that as the last layout.
-  Status apply(Layout& next, const Layout& last, const std::string& config_json,
-               Progress& progress);
+  Status apply(Layout& next, const Layout& last, const Unsealed& unsealed, Progress& progress);
   // The session that has answered an Open.
   Result<Session> open(const materialize::Request& request, materialize::Response::Opened& opened);
 

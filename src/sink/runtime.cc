@@ -93,7 +93,7 @@ Status Runtime::open() {
   if (traits_.own && alters_tables(layout, last)) {
     VARVE_TRY(check_resumable(patience, layout, progress));
   }
-  VARVE_TRY(handshake.apply(layout, last, unsealed_.config_json, progress));
+  VARVE_TRY(handshake.apply(layout, last, unsealed_, progress));
 
   // An Open fences whoever writes there, which must not be a rightful successor.
   VARVE_TRY(sink_.confirm_lead());

@@ -77,7 +77,7 @@ Result<std::optional<Transaction>> insert_new_rows(const RowDraft& draft, const 
 
   Transaction transaction{.t = draft.db.basis() + 1, .next_entity = draft.db.next_entity()};
   Datoms& datoms = transaction.datoms;
-  constexpr std::size_t kTransactionsOwn = 3;
+  constexpr std::size_t kTransactionsOwn = 2;
   datoms.reserve(tally.datoms + kTransactionsOwn);
   datoms.v.reserve_text(tally.text_bytes);
   for (std::size_t row = 0; row < draft.size; ++row) {
