@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "net/grpc/buffers.h"
 #include "net/grpc/errors.h"
+#include "net/grpc/metering.h"
 #include "service/follow.h"
 
 namespace varve::net {
@@ -73,6 +74,7 @@ class Dispatcher::Arrival {
   grpc::ServerContext context_;
   grpc::ByteBuffer request_;
   service::Caller caller_;
+  CallMeter meter_;
 };
 
 // Two events in all: the request with its payload, and the response with its status.
@@ -89,6 +91,7 @@ class Dispatcher::PromptCall : Arrival, public std::enable_shared_from_this<Prom
 
  private:
   void arrive() {
+    meter_.begin();
     dispatcher_.accept(index_, loop_);
     if (Status started = start(); !started) finish(std::unexpected(std::move(started).error()));
   }
@@ -126,6 +129,7 @@ class Dispatcher::PromptCall : Arrival, public std::enable_shared_from_this<Prom
   }
 
   void finish(const Result<std::string>& response) {
+    meter_.end(method(), response);
     Continuation* const release = then([self = shared_from_this()](bool) {});
     if (response) {
       responder_.Finish(to_buffer(*response), grpc::Status::OK, release);
@@ -189,6 +193,7 @@ class Dispatcher::StreamingCall : protected Arrival,
       if (dispatcher_.traffic_.stopping()) status = shutting_down();
       if (Status admitted = is_admitted(); !admitted) status = std::move(admitted);
     }
+    meter_.end(method(), status);
     const std::scoped_lock lock(mutex_);
     outcome_ = std::move(status);
     pump();
@@ -202,6 +207,7 @@ class Dispatcher::StreamingCall : protected Arrival,
 
  private:
   void arrive() {
+    meter_.begin();
     dispatcher_.accept(index_, loop_);
     Status started = admit();
     if (started) started = start();
@@ -218,7 +224,7 @@ class Dispatcher::StreamingCall : protected Arrival,
         if (const auto self = call.lock()) self->interrupt();
       });
     };
-    return ticket_.admit(request_.Length(), on_shutdown);
+    return ticket_.admit(request_.Length(), on_shutdown, is_open_ended(method()));
   }
 
   [[nodiscard]] Status is_admitted() const {

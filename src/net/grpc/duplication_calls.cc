@@ -110,7 +110,8 @@ class RemoteClusters final : public duplication::Remotes {
                                           std::function<void()> wake) override {
     const RemoteOptions& cluster = clusters_.at(remote);
     return open_duplex_link(cluster.addresses[turn % cluster.addresses.size()],
-                            method_path(kShippingService, "Ship"), std::move(wake));
+                            method_path(kShippingService, "Ship"), std::move(wake),
+                            cluster.credentials);
   }
 
   Result<v1::RetireResponse> retire(const v1::RetireRequest& request,

@@ -26,10 +26,10 @@ Status read_rows(engine::Engine& engine, const v1::ReadRowsRequest& request, Cal
 }
 
 Result<v1::Outcome> write_rows(engine::Engine& engine, const v1::WriteRowsRequest& request,
-                               Call& /*call*/) {
+                               Call& call) {
   VARVE_ASSIGN(RowBatch rows, from_wire(request.rows()));
   const auto commit =
-      service::write_rows(engine, request.database(), std::move(rows));
+      service::write_rows(engine, request.database(), std::move(rows), call.caller()->name);
   // As the call's failure, this has the rows sent on to the next leader.
   if (!commit && commit.error().code == Code::kNoLeader) return std::unexpected(commit.error());
   v1::Outcome outcome;

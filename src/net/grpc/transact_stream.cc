@@ -21,7 +21,7 @@ Result<std::vector<service::Write>> read_writes(const std::string& bytes,
   std::vector<service::Write> writes;
   writes.reserve(request.writes_size());
   for (const v1::Write& write : request.writes()) {
-    writes.push_back(from_wire(write));
+    VARVE_ASSIGN(writes.emplace_back(), write_from_wire(write));
     writes.back().author = author;
   }
   return writes;
