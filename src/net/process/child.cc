@@ -116,6 +116,10 @@ bool Child::has_exited() const {
          info.si_pid != 0;
 }
 
+void Child::terminate() const {
+  if (pid_ > 0) ::kill(pid_, SIGTERM);
+}
+
 std::string Child::kill() {
   if (pid_ <= 0) return ending_;
   ::kill(-pid_, SIGKILL);

@@ -51,6 +51,8 @@ class Child {
   Descriptor errors;
 
   [[nodiscard]] bool has_exited() const;
+  // Sends it SIGTERM.
+  void terminate() const;
   // Ends its whole group, waits, and says how it ended: "exited with status 1".
   std::string kill();
 
