@@ -8,6 +8,7 @@
 #include <map>
 
 #include "cli/command.h"
+#include "cli/completion.h"
 #include "cli/output.h"
 #include "cli/text.h"
 
@@ -181,6 +182,9 @@ class CommandLine {
 }  // namespace
 
 int run_program(std::vector<std::string> words) {
+  if (!words.empty() && words.front() == kCompleteWord) {
+    return write_out(completions(std::span(words).subspan(1))) && flush_out() ? 0 : 1;
+  }
   CommandLine line;
   const Result<Command*> command = line.parse(std::move(words));
   if (!command) {
@@ -191,12 +195,6 @@ int run_program(std::vector<std::string> words) {
   if (status) status = flush_out();
   if (!status) complain(status.error());
   return status ? 0 : 1;
-}
-
-Status run_command(std::vector<std::string> words) {
-  CommandLine line;
-  VARVE_ASSIGN(Command* const command, line.parse(std::move(words)));
-  return command == nullptr ? Status() : command->run();
 }
 
 }  // namespace varve::cli

@@ -3,15 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
-
 namespace varve::cli {
 
 // Runs one command line, given without the program's name. Prints any error, and returns the exit
 // status: 0 done, 1 refused or failed, 2 wrong usage.
 int run_program(std::vector<std::string> words);
-
-// The same for a command that another one runs, which deals with the error.
-Status run_command(std::vector<std::string> words);
 
 }  // namespace varve::cli
