@@ -7,6 +7,7 @@ find_package(fmt CONFIG REQUIRED)
 add_library(varve_allocator INTERFACE)
 if(VARVE_MIMALLOC)
   find_library(VARVE_MIMALLOC_LIBRARY mimalloc REQUIRED)
+  target_compile_definitions(varve_allocator INTERFACE VARVE_MIMALLOC)
   target_link_libraries(varve_allocator INTERFACE
     -Wl,--push-state,--no-as-needed ${VARVE_MIMALLOC_LIBRARY} -Wl,--pop-state)
 endif()

@@ -53,6 +53,22 @@ need_python() {
   cp scripts/requirements.txt "$venv/requirements.txt"
 }
 
+need_bench_peers() {
+  need_python
+  cmp -s bench/requirements.txt "$venv/bench-requirements.txt" && return 0
+  echo "dev: installing the benchmarks' peers in build/venv" >&2
+  "$venv/bin/python" -m pip install -q --disable-pip-version-check -r bench/requirements.txt >&2
+  cp bench/requirements.txt "$venv/bench-requirements.txt"
+}
+
+need_packaging() { need_packages dpkg-dev; }
+
+# The tests install the packages in a folder of their own, and check the units there.
+need_package_checks() {
+  need_packaging
+  need_packages fakeroot git systemd
+}
+
 # Node, Go and Cargo often come from elsewhere than Debian, so these three look for the programs.
 need_node() { has npm || need_packages nodejs npm ca-certificates; }
 

@@ -10,7 +10,7 @@ namespace varve::cli {
 
 Parameter connectors_option(std::string& folder);
 
-// Runs the engine's sinks in this process. `connectors` may be empty.
+// Runs the engine's sinks in this process. An empty `connectors` means the installed folder.
 std::unique_ptr<service::Sinks> run_sinks(engine::Engine& engine, const std::string& connectors,
                                           sink::Supervisor::Mode mode);
 

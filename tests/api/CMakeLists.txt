@@ -1,6 +1,6 @@
 # Neither sees src/, so an internal header in include/ fails to compile.
 # fmt is for the precompiled header.
-varve_test(api varve::varve fmt::fmt)
+varve_test(api Varve::varve fmt::fmt)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/library example)
 varve_warnings(lakes)
