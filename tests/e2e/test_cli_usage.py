@@ -1,4 +1,4 @@
-"""Help, exit statuses, `serve`, `check`, `demo` and the README."""
+"""Help, exit statuses, `serve`, `check` and the README."""
 
 import re
 import shlex
@@ -171,14 +171,6 @@ def test_check_names_a_damaged_file(tmp_path):
     data[len(data) // 2] ^= 1
     victim.write_bytes(data)
     assert victim.name in cli.error("check")
-
-
-def test_demo_shows_the_past_and_leaves_nothing(bare_cli):
-    bare_cli.env["TMPDIR"] = str(bare_cli.folder)
-    present, _, past = bare_cli.out("demo").partition("--as-of 1")
-    assert re.search(r"^Tarn +14\.1$", present, re.MULTILINE)
-    assert re.search(r"^Tarn +12\.5$", past, re.MULTILINE)
-    assert not list(bare_cli.folder.iterdir())
 
 
 def test_the_readme_quick_start_prints_what_it_says(bare_cli):
