@@ -30,6 +30,11 @@ LINES = {
     "serve --data st": "serve --data store",
     "db stats sur": "db stats sur",
 }
+# It passes on what the shell captures, and shows other command lines instead of running them.
+ECHOING_VARVE = """#!/bin/sh
+[ -t 1 ] || exec "$REAL" "$@"
+echo "ran<$*>"
+"""
 
 
 class Shell(Cli):
@@ -42,13 +47,9 @@ def test_tab_completes(name, tmp_path):
     (tmp_path / "survey.csv").touch()
     (tmp_path / "stray.txt").touch()
     (tmp_path / "store").mkdir()
-    # It passes the shell's questions on to Varve, and shows the command lines instead of running them.
     program = tmp_path / "bin/varve"
     program.parent.mkdir()
-    program.write_text(
-        '#!/bin/sh\ncase $1$2 in\n__complete*|completion*sh) [ -t 1 ] || exec "$REAL" "$@";;\nesac\n'
-        'echo "ran<$*>"\n'
-    )
+    program.write_text(ECHOING_VARVE)
     program.chmod(0o755)
     shell = Shell(tmp_path)
     shell.env = {key: value for key, value in shell.env.items() if not key.startswith("XDG_")}
