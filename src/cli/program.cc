@@ -18,7 +18,7 @@ namespace {
 constexpr Listing kProgram{"", "Varve, a database that keeps every version of its data",
                            "varve demo"};
 // These may also come before a command's name.
-constexpr std::array kEarlyOptions{"--server", "--data", "--token", "--format"};
+constexpr std::array kEarlyOptions{"--server", "--data", "--token", "--tls-ca", "--format"};
 
 // CLI11 reads a word such as "[a,b]" as a list of values, unless something follows the bracket.
 bool is_bracketed(std::string_view word) {
