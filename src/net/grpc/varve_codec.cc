@@ -74,14 +74,10 @@ void to_wire(service::Write write, v1::Write& out) {
   if (write.rows) out.mutable_rows()->set_encoded(encode_rows(*write.rows));
 }
 
-service::Write from_wire(const v1::Write& write) {
-  return {write.database(), from_wire(write.forms()),
-          write.has_expected_basis() ? std::optional<T>(write.expected_basis()) : std::nullopt,
-          write.key(), write.needs_previous()};
-}
-
 Result<service::Write> write_from_wire(const v1::Write& write) {
-  service::Write read = from_wire(write);
+  service::Write read{write.database(), from_wire(write.forms()), std::nullopt, write.key(),
+                      write.needs_previous()};
+  if (write.has_expected_basis()) read.expected_basis = write.expected_basis();
   if (write.has_rows()) {
     VARVE_ASSIGN(RowBatch rows, decode_rows(write.rows().encoded()));
     read.rows = std::make_shared<const RowBatch>(std::move(rows));

@@ -24,7 +24,6 @@ void to_wire(const service::View& view, v1::View& out);
 service::View from_wire(const v1::View& view);
 
 void to_wire(service::Write write, v1::Write& out);
-service::Write from_wire(const v1::Write& write);
 Result<service::Write> write_from_wire(const v1::Write& write);
 
 void to_wire(const Result<service::Commit>& outcome, v1::Outcome& out);

@@ -7,19 +7,12 @@
 #include "net/http/api/request.h"
 #include "service/host_writes.h"
 #include "service/json/coercion.h"
+#include "service/token_listings.h"
 
 namespace varve::net::api {
 namespace {
 
 using edn::Form;
-
-std::vector<std::string> readable_databases(const service::Host& host, const HttpCall& call) {
-  std::vector<std::string> names = host.engine.list_databases();
-  std::erase_if(names, [&](const std::string& name) {
-    return !call.gate.check(call.caller, service::Operation::kRead, name);
-  });
-  return names;
-}
 
 Form caller_form(const auth::Principal& caller) {
   constexpr auto kRightNames = std::to_array({"none", "read", "write", "admin"});
@@ -50,14 +43,14 @@ Result<service::Source> first_schema(const HttpRequest& request, const Limits& l
 
 Result<HttpResponse> get_status(const service::Host& host, const HttpCall& call) {
   VARVE_TRY(Members(call.request).finish());
-  service::ServerStatus status = service::server_status(host);
+  service::ServerStatus status = service::server_status(host, call.caller);
   status.trouble.resize(edn::valid_utf8_prefix(status.trouble));
   return respond(call.request, {{"role", Form::string(status.role)},
                                 {"version", Form::string(status.version)},
                                 {"epoch", count_form(status.epoch)},
                                 {"leader", text_or_nil(status.leader)},
                                 {"trouble", text_or_nil(status.trouble)},
-                                {"databases", count_form(readable_databases(host, call).size())},
+                                {"databases", count_form(status.databases)},
                                 {"transactions", count_form(status.transactions)},
                                 {"refusals", count_form(status.refusals)},
                                 {"queued_writes", count_form(status.queued_writes)},
@@ -72,7 +65,7 @@ Result<HttpResponse> list_databases(const service::Host& host, const HttpCall& c
   VARVE_TRY(url.finish());
   if (syncs) VARVE_TRY(service::sync(host, *call.request.stop));
   std::vector<Form> databases;
-  for (const std::string& name : readable_databases(host, call)) {
+  for (const std::string& name : service::readable_databases(host.engine, call.caller)) {
     const Result<engine::SnapshotPtr> snapshot = host.engine.snapshot(name);
     if (!snapshot && snapshot.error().code == Code::kNotFound) continue;
     const bool has_instant = snapshot && (*snapshot)->db.basis() > 0;
