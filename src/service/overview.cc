@@ -6,6 +6,7 @@
 
 #include "duplication/records.h"
 #include "engine/mirror.h"
+#include "index/run.h"
 #include "service/cluster_admin.h"
 #include "service/duplications.h"
 #include "service/probe.h"
