@@ -32,4 +32,4 @@ install(FILES packaging/completion/varve.fish DESTINATION ${share}/fish/vendor_c
 install(FILES packaging/varve.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES README.md LICENSE ${VARVE_CONSOLE_NOTICES} DESTINATION ${share}/doc/varve)
 install(DIRECTORY docs examples proto DESTINATION ${share}/doc/varve USE_SOURCE_PERMISSIONS
-  REGEX "/(node_modules|__pycache__|build)$" EXCLUDE)
+  REGEX "/(node_modules|__pycache__|build|[.]gitignore)$" EXCLUDE)
