@@ -74,7 +74,7 @@ class AnnsGate final : public service::Gate {
   }
   [[nodiscard]] Status check(const service::Caller& /*caller*/, Operation /*operation*/,
                              std::string_view database) const override {
-    ++checks;
+    if (revoked) return fail(Code::kUnauthenticated, "revoked");
     return database == "hers" ? Status() : fail(Code::kForbidden, "not hers");
   }
   void audit(const service::Caller& caller, Operation /*operation*/, std::string_view database,
@@ -83,7 +83,7 @@ class AnnsGate final : public service::Gate {
     audited += caller->name + " " + std::string(database) + (outcome ? " done;" : " failed;");
   }
 
-  mutable std::atomic<int> checks = 0;
+  std::atomic<bool> revoked = false;
   mutable std::mutex mutex;
   mutable std::string audited;
 };
@@ -185,7 +185,7 @@ TEST_F(Front, ErrorsHaveAStatusAndTheFormatThatWasAskedFor) {
   EXPECT_TRUE(says(ask("GET /busy", "Accept: application/EDN\r\n"), R"({:error {:code "busy")"));
 }
 
-TEST_F(Front, TheGateIsAskedOnceAndBeforeTheBodyIsRead) {
+TEST_F(Front, TheGateIsAskedBeforeTheBodyIsRead) {
   start();
   const std::string huge = "Expect: 100-continue\r\nContent-Length: 999999999999\r\n";
   const std::string stranger = ask("POST /db/hers", huge);
@@ -196,14 +196,18 @@ TEST_F(Front, TheGateIsAskedOnceAndBeforeTheBodyIsRead) {
   EXPECT_TRUE(ask("POST /public", "Content-Length: 70000\r\n").starts_with("HTTP/1.1 413"));
   EXPECT_TRUE(says(begin_upload("1000001").rest(), "--max-transaction-bytes"));
 
-  gate.checks = 0;
   RawClient ann = begin_upload("1000000");
   EXPECT_EQ(ann.until("\r\n\r\n"), "HTTP/1.1 100 Continue\r\n\r\n");
   ann.send(std::string(1'000'000, 'x'));
   EXPECT_TRUE(says(ann.rest(), "got 1000000"));
-  EXPECT_EQ(gate.checks, 1);
+
+  RawClient slow = begin_upload("1");
+  slow.until("\r\n\r\n");
+  gate.revoked = true;
+  slow.send("x");
+  EXPECT_TRUE(says(slow.rest(), "HTTP/1.1 401"));
   const std::scoped_lock lock(gate.mutex);
-  EXPECT_EQ(gate.audited, "ann his failed;ann hers done;");
+  EXPECT_EQ(gate.audited, "ann his failed;ann hers done;ann hers failed;");
 }
 
 TEST_F(Front, BodiesComeInChunksAndRequestsInARow) {

@@ -125,6 +125,10 @@ class RoutedErrand final : public HttpErrand {
 
   Result<HttpResponse> handle(const HttpRequest& request) {
     VARVE_TRY(admitted_);
+    // The token may have been revoked while the body came.
+    if (caller_ && !request.body.empty()) {
+      VARVE_TRY(front_.gate->check(caller_, route_->operation, database()));
+    }
     call_.emplace(HttpCall{request, arguments_, caller_, *front_.gate, front_.site.on_loopback});
     const LogContext who("token", token_name());
     return route_->handle(*call_);
