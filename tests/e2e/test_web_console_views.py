@@ -59,13 +59,13 @@ def test_history_is_a_timeline_of_changes(console, surveyed):
 
 def test_a_long_history_opens_on_its_latest_changes(console, surveyed):
     surveyed.cli.run("db", "fork", "lakes", "tides")
-    tides = "".join(f'[{{:lake/name "Tarn" :lake/depth {100 + n}}}]' for n in range(310))
+    tides = "".join(f'[{{:lake/name "Tarn" :lake/depth {100 + n}}}]' for n in range(700))
     surveyed.cli.run("transact", "tides", "-", stdin=tides)
     console.open(surveyed, "tides", "history", e=TARN)
     expect(console.layers).to_have_count(300)
-    assert changes_in(console.layers.first) == [(":lake/depth", "408", "409")]
+    assert changes_in(console.layers.first) == [(":lake/depth", "798", "799")]
     console.button("Show earlier changes").click()
-    expect(console.layers).to_have_count(313)
+    expect(console.layers).to_have_count(703)
 
 
 def overlap(a, b):

@@ -95,13 +95,14 @@ export class Database {
       .result;
   }
 
-  /** Its latest changes, newest first. `entity` is EDN. */
-  history(entity: string, limit: number, signal: AbortSignal): Promise<Api.History> {
-    return this.call(`history?${TAGGED}`, signal, {
-      entity: { "#edn": entity },
-      limit,
-      newest_first: true,
-    });
+  /** Oldest first. `entity` is EDN. */
+  history(
+    entity: string,
+    offset: number,
+    limit: number,
+    signal: AbortSignal,
+  ): Promise<Api.History> {
+    return this.call(`history?${TAGGED}`, signal, { entity: { "#edn": entity }, offset, limit });
   }
 
   /** `moment` is a t or a time. */

@@ -41,6 +41,27 @@ function refsIn(changes: Change[]): number[] {
   return values.filter((value) => typeof value === "number");
 }
 
+/** Newest first, and `truncated` if there are earlier ones. The server pages from the oldest. */
+async function latestChanges(
+  database: Database,
+  entity: string,
+  limit: number,
+  signal: AbortSignal,
+): Promise<History> {
+  const first = await database.history(entity, 0, limit, signal);
+  if (!first.truncated) return { ...first, changes: first.changes.reverse() };
+  // There are more than `low` changes and at most `high`. Double, and then bisect, to the end.
+  const id = String(first.entity);
+  let [low, high] = [limit, Infinity];
+  while (high - low > limit) {
+    const guess = Math.min(2 * low, Math.floor((low + high) / 2));
+    if ((await database.history(id, guess, 0, signal)).truncated) low = guess;
+    else high = guess;
+  }
+  const last = await database.history(id, low - limit, 3 * limit, signal);
+  return { ...last, changes: last.changes.reverse().slice(0, limit), truncated: true };
+}
+
 export async function readStory(
   database: Database,
   entity: string,
@@ -48,7 +69,7 @@ export async function readStory(
   signal: AbortSignal,
 ): Promise<Story> {
   const [history, schema] = await Promise.all([
-    database.history(entity, limit, signal),
+    latestChanges(database, entity, limit, signal),
     database.schema(signal),
   ]);
   const [pulled, labels] = await Promise.all([
