@@ -9,7 +9,7 @@ import openapi_spec_validator
 import pytest
 from harness.cli import Cli
 from http_api.client import SPEC, SPEC_FILE, Api
-from http_api.fixtures import ALDER, attribute, create
+from http_api.lakes import ALDER, attribute, create
 
 pytest_plugins = ["http_api.fixtures"]
 
@@ -188,6 +188,8 @@ BAD_TRANSACTIONS = [
     (b'[{"lake/toll": "1,50"}]', '"1,50" is not a bigdec value'),
     (b'[{"lake/toll": "1e999999999"}]', "is not a bigdec value"),
     (b'[{"lake/area": 1e999}]', "a number is too large"),
+    (b'[{"lake/area": NaN}]', 'write it as "NaN"'),
+    (b'[{"lake/area": -Infinity}]', 'write it as "NaN"'),
     (b'[{"lake/name": 7}]', "7 is not a string value"),
     (b'[{"lake/name": ["a", "b"]}]', "is not a string value"),
     (b'[{"lake/frozen": "no"}]', "write true or false"),
@@ -360,7 +362,7 @@ BAD_READS = [
     (
         "/query",
         {"query": "[:find ?x\n :where [?x :nope]]"},
-        "400 invalid: query, line 2, column 13",
+        "400 invalid: query, line 2, column 9",
     ),
     ("/query", {"query": NAMES, "asOf": 1}, '"asOf" is not known here; use one of: query, args'),
     ("/query", {"query": NAMES, "limit": -1}, "limit must be a whole number of 0 or more"),

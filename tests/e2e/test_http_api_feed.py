@@ -3,7 +3,7 @@
 import pytest
 from harness.server import eventually
 from http_api.client import Api, Refused
-from http_api.fixtures import ALDER, attribute, create
+from http_api.lakes import ALDER, attribute, create
 
 pytest_plugins = ["http_api.fixtures"]
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from harness.cli import Cli
 from http_api.client import Refused
-from http_api.fixtures import attribute
+from http_api.lakes import attribute
 
 pytest_plugins = ["http_api.fixtures"]
 

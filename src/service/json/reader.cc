@@ -63,8 +63,13 @@ class JsonBuilder {
 
   bool parse_error(std::size_t bytes_read, const std::string& /*token*/,
                    const std::exception& error) {
+    const std::size_t last = std::min(bytes_read == 0 ? 0 : bytes_read - 1, text_.size());
+    // As Python writes them.
+    const bool non_finite =
+        text_.substr(last).starts_with("NaN") || text_.substr(last).starts_with("Infinity");
     return refuse({Code::kInvalid, "this is not JSON: " + json_complaint(error.what()),
-                   place_in_json(text_, bytes_read == 0 ? 0 : bytes_read - 1)});
+                   place_in_json(text_, last),
+                   non_finite ? R"(write it as "NaN", "Inf" or "-Inf", in quotes)" : ""});
   }
 
  private:
