@@ -20,7 +20,7 @@ from access.locked import (
 )
 from harness.cli import Cli
 from harness.client import field, refused
-from harness.server import PATIENCE, Server
+from harness.server import PATIENCE, Server, eventually
 from harness.shop import SCHEMA, SKUS, item, write
 
 TRANSACT = "varve.v1.Varve/Transact"
@@ -271,14 +271,19 @@ def test_the_log_says_who_did_what_and_how_it_ended(server, root):
     web.error("db", "delete", "shop")
     root.error("db", "create", "shop")
     root.run("db", "fork", "shop", "trial")
+    root.error("backup", "missing", "vault")
+    root.run("backup", "shop", "vault")
+    eventually(lambda: server.log().count("db.backup") == 2, "the backup's call to end")
     lines = [line for line in server.log().splitlines() if "admin action" in line]
     logged = [dict(re.findall(r"(\w+)=(\S+)", line)) for line in lines]
     keys = ("action", "token", "database", "subject", "outcome")
-    assert [[line.get(key) for key in keys] for line in logged[-4:]] == [
+    assert [[line.get(key) for key in keys] for line in logged[-6:]] == [
         ["token.create", "root", None, "web", "done"],
         ["db.delete", "web", "shop", None, "denied"],
         ["db.create", "root", "shop", None, "failed"],
         ["db.fork", "root", "shop", "trial", "done"],
+        ["db.backup", "root", "missing", None, "failed"],
+        ["db.backup", "root", "shop", None, "done"],
     ]
 
 

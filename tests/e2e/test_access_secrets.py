@@ -15,21 +15,23 @@ from satellite.tokens import token
 from sinks import foreign
 from sinks.shared import HERE, connector_options, install
 
+pytest_plugins = ["satellite.fixtures"]
+
 # Someone else's connector, which repeats its config in whatever it says.
 BLABBERING = """
-import os, sys
+import sys
 sys.path.insert(0, sys.argv[2])
 import foreign
 from pathlib import Path
 
 def apply(self, request):
-    self.config = request.materialization.config_json.decode()
-    return {"applied": {"action_description": "applied " + self.config}}
+    config = request.materialization.config_json.decode()
+    return {"applied": {"action_description": "applied " + config}}
 
-def flush(self, _):
-    sys.exit("cannot flush " + self.config)
+def refuse(self, request):
+    sys.exit("cannot open " + request.materialization.config_json.decode())
 
-foreign.Session.apply, foreign.Session.flush = apply, flush
+foreign.Session.apply, foreign.Session.open = apply, refuse
 for response in foreign.Connector(Path(sys.argv[1])).materialize(foreign.frames()):
     sys.stdout.buffer.write(len(response).to_bytes(4, "little") + response)
     sys.stdout.buffer.flush()
@@ -53,7 +55,7 @@ def nowhere():
         yield ports.address()
 
 
-def test_a_server_gives_away_no_secret(start_server, tmp_path, monkeypatch, nowhere):
+def test_a_server_gives_away_no_secret(start_server, tmp_path, monkeypatch, nowhere, new_device):
     monkeypatch.setenv("SINK_SECRET", f'{SINK_SECRET[:16]}"\\{SINK_SECRET[16:]}')
     monkeypatch.setenv("PASSWORD", PASSWORD)
     monkeypatch.setenv("WEST", WRONG)
@@ -73,10 +75,11 @@ def test_a_server_gives_away_no_secret(start_server, tmp_path, monkeypatch, nowh
     root.run("db", "create", "shop", "--schema", "-", stdin=SCHEMA)
     root.run("transact", "shop", "-", stdin=item("a"))
     root.run("sync", "enable", "shop", "item", "--read", "true")
+    new_device(JWT).connect(server.http).subscribe("item")
     root.run("dup", "add", "shop", "west")
     config = {"path": str(tmp_path / "kept"), "token": "env:SINK_SECRET"}
     root.run("sink", "add", "shop", "copy", *connector_options(tmp_path, "blabbering", config))
-    eventually(lambda: "cannot flush" in root.out("sink", "list", "shop"), "the sink to fail")
+    eventually(lambda: "cannot open" in root.out("sink", "list", "shop"), "the sink to fail")
 
     url = f"postgresql://app:{PASSWORD}@{nowhere}/shop"
     plain = f"postgresql://app@{nowhere}/shop"
@@ -103,6 +106,9 @@ def test_a_server_gives_away_no_secret(start_server, tmp_path, monkeypatch, nowh
     for target in ["/v1/overview", "/metrics", migrations, f"/v1/databases/{secret}", f"/{JWT}"]:
         for shown in (secret, WRONG, JWT + "x"):
             said.append(fetch(server.http, "GET", target, shown)[1].decode(errors="replace"))
+    # The store and the backup are compressed, but have nothing that was not in the journal.
+    journal = b"".join(path.read_bytes() for path in (server.data / "journal").iterdir())
+    assert b"env:SINK_SECRET" in journal
     root.run("backup", "--all", tmp_path / "backup")
     server.stop()
 
@@ -111,12 +117,9 @@ def test_a_server_gives_away_no_secret(start_server, tmp_path, monkeypatch, nowh
     require_none(canaries, server.log(), "the log")
     for text in said:
         require_none(canaries, text, "an answer")
-    stored = [*server.data.rglob("*"), *(tmp_path / "backup").rglob("*")]
-    files = {path: path.read_bytes().decode("latin1") for path in stored if path.is_file()}
-    for path, text in files.items():
-        require_none(canaries, text, path)
-    # The journal is not compressed, so what it holds would be found.
-    assert any("env:SINK_SECRET" in text for text in files.values())
+    require_none(canaries, journal.decode("latin1"), "the journal")
+    for path in [*server.data.rglob("*"), *(tmp_path / "backup").rglob("*")]:
+        require_none(canaries, path.read_text("latin1") if path.is_file() else "", path)
 
     restored = Cli(tmp_path, "--data", tmp_path / "restored")
     restored.run("restore", tmp_path / "backup", "shop")

@@ -49,8 +49,10 @@ class GuardedCall final : public Call {
     if (!denial_) return denial_;
     if (!needs_.empty()) {
       const Need& need = needs_.front();
+      const bool ended_well =
+          status || (post_.rule.ends_by_cancelling && status.error().code == Code::kCancelled);
       service::log_action(caller(), need.operation, need.database, need.subject,
-                          status ? verdict_ : status);
+                          ended_well ? verdict_ : status);
     }
     return status;
   }

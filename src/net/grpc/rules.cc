@@ -137,6 +137,8 @@ Rules database_rules() {
       kRead, [](Operation read, const v1::QueryRequest& r) { return on_each(read, r.sources()); });
   const Rule transact = judged_by<v1::TransactRequest>(
       kWrite, [](Operation op, const v1::TransactRequest& r) { return on_each(op, r.writes()); });
+  Rule backup = on_database<v1::BackupRequest>(kBackUp);
+  backup.ends_by_cancelling = true;
   return {
       {"/varve.v1.Varve/Transact", transact},
       {"/varve.v1.Varve/Sync", always(kLook)},
@@ -159,7 +161,7 @@ Rules database_rules() {
       {"/varve.v1.Varve/IndexNow", on_database<v1::IndexNowRequest>(kIndexNow)},
       {"/varve.v1.Varve/CollectGarbage", always(kCollectGarbage)},
       {"/varve.v1.Varve/Status", always(kLook)},
-      {"/varve.v1.Varve/Backup", on_database<v1::BackupRequest>(kBackUp)},
+      {"/varve.v1.Varve/Backup", backup},
       {"/varve.v1.Varve/Restore", on_database<v1::RestoreRequest>(kRestore)},
   };
 }

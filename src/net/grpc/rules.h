@@ -26,6 +26,8 @@ struct Rule {
   std::function<Result<Needs>(const std::string& request)> needs;
   // For the audit log, where a successful response may say that nothing was done.
   std::function<Status(const std::string& response)> verdict;
+  // Its client hangs up when it has enough, which is no failure.
+  bool ends_by_cancelling = false;
 };
 
 // Null if there is none. `path` is "/package.Service/Name".

@@ -163,6 +163,7 @@ def _followers(folder, hello):
     greeting = {"device": "phone", "user": "ann", "secret": bytes(32)}
     retire = shop | {"source": "east", "successor": "nowhere"}
     unknown = ("NOT_FOUND", "NOT_FOUND")
+    diverged = ("INVALID_ARGUMENT", "INVALID_ARGUMENT")
     cases = [
         ("Sinks/AddSink", ROOT, added, "sink.add"),
         ("Sinks/ListSinks", READ, shop),
@@ -181,7 +182,7 @@ def _followers(folder, hello):
         ("DeviceSync/ChangeSync", ADMIN, shop | {"revoke": "phone"}, "sync.revoke"),
         ("DeviceSync/ChangeSync", ADMIN, shop | {"disable": "item"}, "sync.disable"),
         ("Duplications/WaitForDuplication", READ, west, None, *unknown),
-        ("Shipping/Retire", ADMIN, retire, "dup.retire", *unknown),
+        ("Shipping/Retire", ADMIN, retire, "dup.retire", *diverged),
         ("Duplications/AddDuplication", ADMIN, west, "dup.add"),
         ("Duplications/QueryDuplication", READ, shop),
         ("Duplications/ModifyDuplication", ADMIN, west | {"status": "DS_REMOVED"}, "dup.modify"),
