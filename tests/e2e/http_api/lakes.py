@@ -40,6 +40,8 @@ SCHEMA = [
     {"db/ident": ":sea/baltic"},
 ]
 ALDER = [":lake/name", "Alder"]
+UUID = "01234567-89ab-cdef-0123-456789abcdef"
+NAMES = "[:find [?n ...] :where [_ :lake/name ?n] :order-by ?n]"
 
 
 def create(api):

@@ -109,11 +109,11 @@ Result<HttpResponse> history(const service::Host& host, const HttpCall& call) {
 
   VARVE_ASSIGN(auto reading,
                open_reading(host, {path_argument(call, "db")}, freshness, *call.request.stop));
-  const Db db = reading.snapshot->db;
+  const Db& db = reading.snapshot->db;
   VARVE_ASSIGN(const EntityId id,
                entity_given(call, db, entity, limits, service::find_former_entity));
   VARVE_ASSIGN(const Record head, reading_record(reading, {{"entity", count_form(raw(id))}}));
-  return respond_as_made(call, format, [=, &limits](AnswerStream& out) -> Status {
+  const auto answer = [db, id, head, offset, end, format, &limits](AnswerStream& out) -> Status {
     out.members(head);
     out.name("changes");
     out.begin_list();
@@ -127,7 +127,8 @@ Result<HttpResponse> history(const service::Host& host, const HttpCall& call) {
     out.end_list();
     out.members({{"truncated", Form::boolean(seen > end)}});
     return {};
-  });
+  };
+  return respond_as_made(call, format, answer);
 }
 
 Result<HttpResponse> get_row(const service::Host& host, const HttpCall& call) {
