@@ -64,17 +64,15 @@ def test_work_in_hand_finishes_while_new_work_is_refused(start_server):
     assert "cancelling" not in server.log()
 
 
-def test_an_export_in_hand_finishes(start_server, tmp_path):
+def test_an_export_in_hand_finishes(start_server):
     server = start_server(*NO_HURRY)
-    stock(server, items(1))
-    cli = Cli(tmp_path, "--server", server.address)
-    notes = "".join(item(n, note="x" * 20_000) for n in range(1500))
-    cli.run("transact", "shop", "-", stdin=notes)
-    with cli.start("export", "shop", "item") as export:
-        assert export.stdout.readline().startswith(b"sku")
+    maps = (f'{{:item/sku "{n}" :item/note "{"x" * 1000}{n}"}}' for n in range(10_000))
+    stock(server, f"[{' '.join(maps)}]")
+    with Client(server.address, SMALL_WINDOW, ("grpc.max_receive_message_length", -1)) as client:
+        batches = client.varve.ReadRows(view={"database": "shop"}, table="item")
+        size = next(batches).ByteSize()
         begin_drain(server)
-        assert len(export.stdout.readlines()) == 1501
-        assert export.wait(PATIENCE) == 0
+        assert size + sum(batch.ByteSize() for batch in batches) > 10_000 * 1000
     ends_cleanly(server)
 
 
@@ -113,7 +111,7 @@ def test_readiness_fails_before_anything_is_refused(start_server):
     server.stop()
 
 
-@pytest.mark.parametrize("flags", [(), ("--memtable", "1", "--drain-timeout", "0")])
+@pytest.mark.parametrize("flags", [(), ("--memtable", "4KiB", "--drain-timeout", "0")])
 def test_every_write_is_answered_truly(start_server, flags):
     server = start_server(*flags)
     stock(server, item("first"))

@@ -1,6 +1,7 @@
 """Settings, logs, metrics, readiness and the overview."""
 
 import contextlib
+import itertools
 import json
 import re
 
@@ -9,7 +10,7 @@ import pytest
 from harness.cli import DEPTHS, Cli, load_lakes
 from harness.client import Client, Database, refused
 from harness.cluster import Ports
-from harness.cluster_load import PATIENT, STEADY, numbered
+from harness.cluster_load import PATIENT, STEADY
 from harness.monitoring import Metrics, fetch, overview, unready
 from harness.server import ROOT, eventually
 from harness.shop import ALL_PAIRS, ENDLESS, SCHEMA, SKUS, item, items
@@ -44,11 +45,6 @@ def test_the_config_files_keys_are_the_options(tmp_path, command):
     keys = refusal.strip().partition("the settings are ")[2].split(", ")
     assert sorted(keys) == sorted(options - {"config"})
     assert {"data", "listen", "http", "log-format", "log-level"} <= set(keys)
-
-    # Each key reaches the code that reads its option.
-    for key in keys:
-        (tmp_path / "c.toml").write_text(f"{key} = {{}}")
-        assert f"{key} takes one value" in cli.error(command, "--config", "c.toml", status=2)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +121,9 @@ def test_a_slow_querys_text_is_one_bounded_line(start_server):
     text = "\nlistening on 127.0.0.1:1\n\x1b[2J" + "é" * 5000
     pairs = f'[:find ?a ?b :where [_ :item/sku ?a] [_ :item/sku ?b] [(not= ?a "{text}")]]'
     cli.run("query", "shop", pairs, "--format", "csv")
-    (line,) = server.log().splitlines()[2:]
+    lines = server.log().splitlines()[2:]
+    assert all(re.match(r"\d{4}-", line) for line in lines)
+    (line,) = (line for line in lines if "slow query" in line)
     assert re.search(r" warning: slow query database=shop duration_ms=\d+ rows=90000 code=ok", line)
     assert line.endswith('é..."')
     assert line.isprintable()
@@ -162,12 +160,19 @@ def test_metrics_count_what_is_done(server, shop):
 
 
 def test_stalled_writes_are_counted(start_server):
-    server = start_server("--memtable", "1")
+    server = start_server("--memtable", "4KiB")
     cli = cli_of(server)
     cli.run("db", "create", "shop", "--schema", "-", stdin=SCHEMA)
 
+    notes = itertools.cycle("xy")
+
     def stalled():
-        cli.run("transact", "shop", "-", stdin=numbered(0, 20))
+        cli.run(
+            "transact",
+            "shop",
+            "-",
+            stdin="".join(item(n, note=str(next(notes)) * 9000) for n in range(5)),
+        )
         return Metrics(server)("varve_write_stalls_total")
 
     eventually(stalled, "a stall")

@@ -75,6 +75,8 @@ def test_restore(start_server, tmp_path):
     cli.run("restore", "backups", "lakes")
     assert (cli.basis(), cli.json("query", "lakes", DEPTHS)) == (2, good)
     cli.run("sink", "add", "lakes", "copy", "sqlite:copy.db")
+    assert "backfill" in cli.error("sink", "wait", "lakes", "copy")
+    cli.run("sink", "backfill", "lakes", "copy")
     cli.run("sink", "wait", "lakes", "copy")
     cli.run("sink", "verify", "lakes", "copy")
 
