@@ -13,7 +13,7 @@ CURVE = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
 
 def openssl(*args, check=True):
     command = ["openssl", *map(str, args)]
-    options = {"input": "", "capture_output": True, "text": True, "timeout": PATIENCE}
+    options = {"input": "", "capture_output": True, "errors": "replace", "timeout": PATIENCE}
     return subprocess.run(command, check=check, **options)
 
 

@@ -301,9 +301,9 @@ class HttpServer final : public TcpServer {
     }
     if (!body->has_value()) return await_more(caller);
     caller.exchange.request.body = std::move(**body);
-    const UpgradeHandler* upgrade = caller.errand->upgrade();
-    if (upgrade != nullptr && caller.exchange.wants_websocket) {
-      return open_websocket(caller, *upgrade);
+    if (caller.exchange.wants_websocket) {
+      if (const auto* upgrade = caller.errand->upgrade()) return open_websocket(caller, *upgrade);
+      caller.exchange.keep_alive = false;
     }
     enqueue(caller);
   }
