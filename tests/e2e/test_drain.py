@@ -19,11 +19,12 @@ from harness.shop import ALL_PAIRS, SCHEMA, SKUS, item, items
 
 NO_HURRY = ("--drain-timeout", "10m")
 SMALL_WINDOW = ("grpc.http2.bdp_probe", 0)
+ANY_SIZE = ("grpc.max_receive_message_length", -1)
 QUERY = "/v1/databases/shop/query"
 
 
 def stock(server, forms):
-    with Client(server.address) as client:
+    with Client(server.address, ANY_SIZE) as client:
         client.create("shop", SCHEMA).transact(forms)
 
 
@@ -68,7 +69,7 @@ def test_an_export_in_hand_finishes(start_server):
     server = start_server(*NO_HURRY)
     maps = (f'{{:item/sku "{n}" :item/note "{"x" * 1000}{n}"}}' for n in range(10_000))
     stock(server, f"[{' '.join(maps)}]")
-    with Client(server.address, SMALL_WINDOW, ("grpc.max_receive_message_length", -1)) as client:
+    with Client(server.address, SMALL_WINDOW, ANY_SIZE) as client:
         batches = client.varve.ReadRows(view={"database": "shop"}, table="item")
         size = next(batches).ByteSize()
         begin_drain(server)

@@ -13,7 +13,7 @@ from harness.cluster import Ports
 from harness.cluster_load import PATIENT, STEADY
 from harness.monitoring import Metrics, fetch, overview, unready
 from harness.server import ROOT, eventually
-from harness.shop import ALL_PAIRS, ENDLESS, SCHEMA, SKUS, item, items
+from harness.shop import ALL_PAIRS, ENDLESS, SCHEMA, SKUS, item, items, write
 
 pytest_plugins = ["duplication.fixtures", "satellite.fixtures"]
 
@@ -161,21 +161,16 @@ def test_metrics_count_what_is_done(server, shop):
 
 def test_stalled_writes_are_counted(start_server):
     server = start_server("--memtable", "4KiB")
-    cli = cli_of(server)
-    cli.run("db", "create", "shop", "--schema", "-", stdin=SCHEMA)
-
-    notes = itertools.cycle("xy")
+    numbers = itertools.count()
 
     def stalled():
-        cli.run(
-            "transact",
-            "shop",
-            "-",
-            stdin="".join(item(n, note=str(next(notes)) * 9000) for n in range(5)),
-        )
+        writes = [write(item(next(numbers), note="x" * 20_000)) for _ in range(5)]
+        assert len(list(client.varve.Transact({"writes": [one]} for one in writes))) == 5
         return Metrics(server)("varve_write_stalls_total")
 
-    eventually(stalled, "a stall")
+    with Client(server.address) as client:
+        client.create("shop", SCHEMA)
+        eventually(stalled, "a stall")
     assert Metrics(server)("varve_writes_stalled") == 0
 
 
