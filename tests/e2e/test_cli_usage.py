@@ -64,8 +64,6 @@ def test_version_and_help_command(bare_cli):
         ("--token t serve --listen 127.0.0.1:0", "--token does not apply"),
         ("serve --listen 127.0.0.1:0 --cache lots", "is not a size"),
         # The folder cannot be made, so not even a broken guard would listen.
-        ("serve --data /dev/null/d --listen 0.0.0.0:0", "--insecure"),
-        ("serve --data /dev/null/d --listen [::]:0 --insecure=false", "--insecure"),
     ],
 )
 def test_wrong_usage_exits_2_and_touches_nothing(bare_cli, line, message):
@@ -75,9 +73,13 @@ def test_wrong_usage_exits_2_and_touches_nothing(bare_cli, line, message):
     assert not list(bare_cli.folder.iterdir())
 
 
-def test_insecure_passes_the_guard(bare_cli):
-    args = ["serve", "--data", "/dev/null/d", "--listen", "0.0.0.0:0", "--insecure"]
-    assert "/dev/null" in bare_cli.error(*args, status=1)
+def test_an_open_server_needs_insecure_beyond_loopback(bare_cli):
+    # The guard does not know this spelling of loopback, so nothing is exposed if it fails.
+    args = ["serve", "--listen", "127.1:0"]
+    assert "--insecure" in bare_cli.error(*args)
+    assert "--insecure" in bare_cli.error(*args, "--insecure=false")
+    with bare_cli.start(*args, "--insecure") as server:
+        assert any(b"listening on" in line for line in server.stderr)
 
 
 def test_options_go_before_or_after_the_command(bare_cli):

@@ -29,6 +29,7 @@ SERVICES = [
     "varve.v1.Duplications",
     "varve.v1.Shipping",
     "varve.v1.Sinks",
+    "varve.v1.Tokens",
     "varve.v1.Varve",
 ]
 
