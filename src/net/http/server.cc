@@ -78,7 +78,7 @@ class HttpServer final : public TcpServer {
     std::ignore = doorbell_.release();  // the listener closes it
     shutdown(listener_.socket.number(), SHUT_RDWR);
     for (const auto& caller : HttpCaller::List(waiting_)) {
-      if (!caller->errand && !caller->hung_up_at) forget(*caller);
+      if (!caller->errand && !caller->discard_until) forget(*caller);
     }
     for (const auto& caller : endless_) caller->exchange.request.stop->cancel();
     websockets_->close_all();
@@ -210,7 +210,7 @@ class HttpServer final : public TcpServer {
                              [this, weak = std::weak_ptr(*caller.place)](error_code) {
                                const auto ready = weak.lock();
                                if (!ready) return;
-                               if (ready->hung_up_at) return discard_input(*ready);
+                               if (ready->discard_until) return discard_input(*ready);
                                ready->greeted ? receive(*ready) : greet(*ready);
                              });
   }
@@ -413,20 +413,19 @@ class HttpServer final : public TcpServer {
   // Closing with unread input resets the connection, and the peer may lose our last words.
   void hang_up(HttpCaller& caller) {
     end_errand(caller);
+    // Many clients send all of a body before they look for its refusal.
+    caller.discard_until =
+        system_clock().elapsed() + (caller.reader.held() > 0 ? options_.patience : 0);
     caller.reader.clear();
     if (const auto tls = std::move(caller.connection.tls)) tls->end();
     shutdown(caller.connection.socket, SHUT_WR);
-    caller.hung_up_at = system_clock().elapsed();
     wait_for(caller, kHangUpLinger);
     await_socket(caller);
   }
 
-  // Many clients send all of a body before they look for its refusal.
   void discard_input(HttpCaller& caller) {
     if (caller.connection.read(received_).stop == Moved::Stop::kEnded) return forget(caller);
-    if (system_clock().elapsed() - *caller.hung_up_at < options_.patience) {
-      wait_for(caller, kHangUpLinger);
-    }
+    if (system_clock().elapsed() < *caller.discard_until) wait_for(caller, kHangUpLinger);
     await_socket(caller);
   }
 

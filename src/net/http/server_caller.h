@@ -30,7 +30,8 @@ struct HttpCaller {
   List::iterator place;
   std::size_t partial_bytes = 0;  // counted among those of small requests that are not whole
   bool greeted = false;           // its first byte has shown whether it speaks TLS
-  std::optional<Millis> hung_up_at;
+  // Set once the server has hung up. Until then, input keeps the connection from closing.
+  std::optional<Millis> discard_until;
 
   // Of the request in hand.
   Exchange exchange;
