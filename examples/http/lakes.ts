@@ -88,7 +88,10 @@ class Database {
         text = events.pop()!;
         for (const event of events) {
           const field = (name: string) =>
-            event.split("\n").find((line) => line.startsWith(`${name}: `))!.slice(name.length + 2);
+            event
+              .split("\n")
+              .find((line) => line.startsWith(`${name}: `))!
+              .slice(name.length + 2);
           if (field("event") === "failure") throw new VarveError(JSON.parse(field("data")).error);
           position = field("id");
           if (field("event") === "transaction") yield JSON.parse(field("data"));

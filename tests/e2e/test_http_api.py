@@ -1,4 +1,4 @@
-"""The HTTP API's databases and transactions. The client checks each answer against the OpenAPI file."""
+"""Databases and transactions over HTTP."""
 
 from decimal import Decimal
 
