@@ -65,6 +65,7 @@ def test_a_locked_server_asks_for_a_token(console, server, tmp_path):
 def test_says_what_to_do_when_there_is_nothing(console, server, tmp_path):
     console.open(server)
     expect(console.heading("No databases yet")).to_be_visible()
+    expect(console.picker.locator(":checked")).to_have_text("No database")
     console.go_to("Flow")
     expect(console.part(f"This server {server.address}")).to_contain_text("Serving")
     expect(console.page.get_by_role("list", name="Databases")).to_have_text("No database yet")

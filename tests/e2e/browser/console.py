@@ -33,7 +33,8 @@ class Console:
         """`inputs` is the parameter `in`."""
         self.origin = f"http://{server.http}/"
         parameters["in"] = parameters.pop("inputs", [])
-        self.page.goto(f"{self.origin}#/{quote(database)}/{view}?{urlencode(parameters, True)}")
+        path = f"{quote(database, safe='')}/{view}"
+        self.page.goto(f"{self.origin}#/{path}?{urlencode(parameters, doseq=True)}")
         return self
 
     def go_to(self, view):

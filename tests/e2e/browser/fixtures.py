@@ -28,7 +28,10 @@ def chromium():
 @pytest.fixture
 def console(chromium):
     """A test fails if the page throws, breaks its policy, or asks anything of another origin."""
-    with chromium.new_context(viewport={"width": 1280, "height": 800}) as context:
+    # Drawing animations without a GPU would take most of the tests' time.
+    with chromium.new_context(
+        viewport={"width": 1280, "height": 800}, reduced_motion="reduce"
+    ) as context:
         tab = Console(context.new_page())
         yield tab
     assert tab.offences == []

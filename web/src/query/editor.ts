@@ -4,6 +4,7 @@ import {
   closeBracketsKeymap,
   closeCompletion,
   type CompletionSource,
+  insertBracket,
 } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { indentOnInput } from "@codemirror/language";
@@ -23,6 +24,17 @@ interface EditorOptions {
   onRun(): void;
   onEdit?(): void;
 }
+
+/** Left to replace coloured text itself, Chromium tries inline styles, which the policy refuses. */
+const typingOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { state } = view;
+    if (inputType !== "insertText" || !data || state.selection.main.empty) return false;
+    const typed = { userEvent: "input.type", scrollIntoView: true };
+    view.dispatch(insertBracket(state, data) ?? state.update(state.replaceSelection(data), typed));
+    return true;
+  },
+});
 
 /** A field for EDN. Tab leaves it, unless there is a completion to accept. */
 export class Editor {
@@ -48,6 +60,7 @@ export class Editor {
         keymap.of([...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap]),
         edn,
         editorTheme,
+        typingOverSelection,
         history(),
         indentOnInput(),
         autocompletion({ override: [options.complete], icons: false }),

@@ -53,7 +53,7 @@ export class Header {
       !names.includes(database) &&
       h("option", { value: database, disabled: true }, database || "No database");
     refresh(this.picker, missing, ...names.map((name) => h("option", { value: name }, name)));
-    if (this.picker.value !== database) this.picker.value = database;
+    if (this.picker.selectedOptions[0]?.value !== database) this.picker.value = database;
     this.picker.disabled = names.length === 0;
 
     const role = latest?.cluster ? capitalized(latest.role) : "Connected";
