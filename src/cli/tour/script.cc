@@ -76,9 +76,10 @@ Status perform(Stage& stage, const Words& words, const std::string& input = {}) 
   return write_out(printed.all);
 }
 
-Result<Server> perform_serve(Stage& stage, const Words& words) {
+Result<Server> perform_serve(Stage& stage, Words words) {
+  words.insert(words.end(), {"--listen", "127.0.0.1:0"});
   VARVE_TRY(show_typed(as_typed(words) + " &"));
-  VARVE_ASSIGN(Server server, stage.serve(words));
+  VARVE_ASSIGN(Server server, stage.serve(std::move(words)));
   VARVE_TRY(write_out("listening on " + server.address + '\n'));
   return server;
 }

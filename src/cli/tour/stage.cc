@@ -90,7 +90,6 @@ Status Stage::hear(Process& process, Millis deadline) {
 }
 
 Result<Server> Stage::serve(Words words) {
-  words.insert(words.end(), {"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"});
   VARVE_ASSIGN(Process process, start(std::move(words)));
   Server server;
   for (const Millis deadline = stage_deadline(); server.address.empty();) {

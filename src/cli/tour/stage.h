@@ -31,7 +31,7 @@ class Stage {
  public:
   explicit Stage(const Interrupt& interrupt) : interrupt_(&interrupt) {}
 
-  // Starts `varve serve` on free loopback ports. Later commands call this server by default.
+  // Starts `varve serve`, and waits until it listens. Later commands call this server by default.
   Result<Server> serve(Words words);
   // Fails, with what the command printed, unless it exits with 0.
   Result<Printed> run(const Words& words, std::string_view input = {});
