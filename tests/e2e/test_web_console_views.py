@@ -140,8 +140,8 @@ def test_the_flow_follows_a_cluster_and_its_copies(
     expect(console.part("Duplication west")).to_contain_text("Paused3 behind")
     lag = console.page.get_by_role("region", name="Lag of copies")
     expect(lag.get_by_role("listitem")).to_have_text(["copy0", "west3"])
-    line = console.page.get_by_role("region", name="Throughput").locator(".line").last
-    assert line.bounding_box()["height"] > 10, "the commits leave a peak"
+    lines = console.page.get_by_role("region", name="Throughput").locator(".line")
+    assert lines.evaluate_all("lines => lines.some(line => line.getBBox().height > 0)"), "no peak"
     expect(console.part(f"Journal node {cluster.nodes[0].address}")).to_contain_text("Unreachable")
 
     console.page.goto("about:blank")

@@ -7,10 +7,10 @@ const MARGIN = { top: 8, right: 4, bottom: 22, left: 38 };
 const SPANS_MS = [30_000, 60_000, 120_000, 240_000];
 const COLOURS = 6;
 
-/** A round number, at least `value`, whose half is round too. */
+/** A round number, at least `value`, whose half is round too. A lag of 1 or 2 stays small. */
 function ceiling(value: number): number {
-  const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return power * ([2, 4, 6, 8, 10].find((step) => step * power >= value) ?? 10);
+  const power = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
+  return power * ([1, 2, 4, 6, 8].find((step) => step * power >= value) ?? 10);
 }
 
 /** The stretches of a series that have no gap. */
