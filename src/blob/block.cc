@@ -35,7 +35,9 @@ std::size_t zstd_compress(std::string_view contents, char* out, std::size_t room
 
 // Empty unless compressing saves enough to be worth undoing.
 std::string compress(std::string_view contents, Compression compression) {
-  std::string out(contents.size() - contents.size() / 16, '\0');
+  const std::size_t room = contents.size() - contents.size() / 16;
+  std::string out;
+  out.resize_and_overwrite(room, [room](char*, std::size_t) { return room; });
   std::size_t size = 0;
   if (compression == Compression::kZstd) {
     size = zstd_compress(contents, out.data(), out.size());

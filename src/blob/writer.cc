@@ -26,6 +26,8 @@ Result<BlockRef> Writer::copy(const Blob& from, BlockRef block) {
 Result<std::size_t> Writer::begin_block() {
   if (open_.size() >= kBlobBytes) VARVE_TRY(put());
   if (open_.empty()) blobs_.push_back(shelf_.hold_new(kind_));
+  // Having come so far it is likely to be filled, and doubling would copy it and overshoot.
+  if (open_.size() >= kBlobBytes / 32) open_.reserve(kBlobBytes + kBlobBytes / 16);
   return open_.size();
 }
 

@@ -8,7 +8,7 @@ namespace varve::engine {
 namespace {
 
 constexpr std::uint8_t kVersion = 1;
-constexpr std::size_t kUsualBytes = 160;
+constexpr std::size_t kUsualBytes = 250;
 
 // The numbers are stored.
 enum class Change : std::uint8_t {

@@ -12,13 +12,17 @@ namespace {
 
 using RowNumbers = std::vector<std::uint32_t>;
 
+[[gnu::noinline]] bool has_less_value(const Datoms& datoms, std::uint32_t x, std::uint32_t y) {
+  return datoms.v[x] < datoms.v[y];
+}
+
 // A transaction mostly comes in this order already, but for its own datoms at the end.
 RowNumbers in_entity_order(const Datoms& datoms) {
   RowNumbers rows(datoms.size());
   std::iota(rows.begin(), rows.end(), 0);
   const auto before = [&](std::uint32_t x, std::uint32_t y) {
     if (datoms.e[x] != datoms.e[y]) return datoms.e[x] < datoms.e[y];
-    return datoms.a[x] != datoms.a[y] ? datoms.a[x] < datoms.a[y] : datoms.v[x] < datoms.v[y];
+    return datoms.a[x] != datoms.a[y] ? datoms.a[x] < datoms.a[y] : has_less_value(datoms, x, y);
   };
   const auto rest = std::ranges::is_sorted_until(rows, before);
   std::sort(rest, rows.end(), before);

@@ -1,5 +1,7 @@
 #include "log/record.h"
 
+#include "base/byte_writer.h"
+
 namespace varve::log {
 namespace {
 
@@ -15,15 +17,22 @@ void put_transaction(std::string& out, const Transaction& transaction) {
   put_signed(out, transaction.instant);
   put_varint(out, transaction.next_entity);
   put_varint(out, datoms.size());
-  std::uint64_t previous = 0;
+  std::size_t room = 3 * ByteWriter::kLongestVarint * datoms.size();
   for (std::size_t row = 0; row < datoms.size(); ++row) {
-    const Datom datom = datoms[row];
-    put_signed(out, static_cast<std::int64_t>(raw(datom.e) - previous));
-    previous = raw(datom.e);
-    put_varint(out, std::uint64_t{raw(datom.a)} << kAttributeShift |
-                        std::uint64_t{raw(datom.v.type())} << 1 | (datom.added ? 1 : 0));
-    is_text(datom.v.type()) ? put_sized(out, datom.v.text()) : put_signed(out, datom.v.word());
+    const ValueView v = datoms.v[row];
+    room += is_text(v.type()) ? v.text().size() : 0;
   }
+  ByteWriter::append(out, room, [&datoms](ByteWriter& writer) {
+    std::uint64_t previous = 0;
+    for (std::size_t row = 0; row < datoms.size(); ++row) {
+      const Datom datom = datoms[row];
+      writer.signed_varint(static_cast<std::int64_t>(raw(datom.e) - previous));
+      previous = raw(datom.e);
+      writer.varint(std::uint64_t{raw(datom.a)} << kAttributeShift |
+                    std::uint64_t{raw(datom.v.type())} << 1 | (datom.added ? 1 : 0));
+      is_text(datom.v.type()) ? writer.sized(datom.v.text()) : writer.signed_varint(datom.v.word());
+    }
+  });
 }
 
 Transaction read_transaction(ByteReader& in) {

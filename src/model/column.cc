@@ -4,10 +4,44 @@
 #include <array>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
+#include "base/byte_writer.h"
 #include "base/error.h"
 
 namespace varve {
+namespace {
+
+// Copies the texts that `words` locate in `from` to the end of `to`, and locates them there.
+// `whole` says that they are all of a column's words.
+template <typename IsText>
+void bring_texts(std::string_view from, bool whole, std::string& to, std::span<std::int64_t> words,
+                 IsText holds_text) {
+  const auto size_of = [](std::int64_t word) { return static_cast<std::uint32_t>(word); };
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < words.size(); ++i) bytes += holds_text(i) ? size_of(words[i]) : 0;
+  std::size_t end = to.size();
+  VARVE_CHECK(end + bytes <= UINT32_MAX);
+  if (whole && bytes == from.size()) {
+    to.append(from);
+    const auto shift = static_cast<std::uint64_t>(Column::text_word(end, 0));
+    for (std::size_t i = 0; shift != 0 && i < words.size(); ++i) {
+      words[i] = static_cast<std::int64_t>(static_cast<std::uint64_t>(words[i]) +
+                                           (holds_text(i) ? shift : 0));
+    }
+    return;
+  }
+  ByteWriter::append(to, bytes, [&](ByteWriter& writer) {
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      if (!holds_text(i)) continue;
+      const std::size_t size = size_of(words[i]);
+      writer.bytes({from.data() + (static_cast<std::uint64_t>(words[i]) >> 32), size});
+      words[i] = Column::text_word(std::exchange(end, end + size), size);
+    }
+  });
+}
+
+}  // namespace
 
 Column::Column(ValueType type, std::vector<ValueType> types, std::vector<std::int64_t> words,
                std::string heap)
@@ -44,28 +78,35 @@ void Column::append_rows(const Column& other, const Rows& rows) {
   if (rows.empty()) return;
   const std::size_t first = size();
   if (first == 0) type_ = other.type(rows[0]);
+  constexpr bool kConsecutive = !std::ranges::contiguous_range<Rows>;
+  const auto append_from = [&rows](auto& to, const auto& from) {
+    if constexpr (kConsecutive) {
+      to.insert(to.end(), from.data() + rows.front(), from.data() + rows.back() + 1);
+    } else {
+      to.resize(to.size() + rows.size());
+      auto* next = to.data() + to.size() - rows.size();
+      const auto* const items = from.data();
+      for (const std::uint32_t row : rows) *next++ = items[row];
+    }
+  };
   const auto is_usual = [&](std::size_t row) { return other.type(row) == type_; };
   if (!uniform() || !(other.uniform() ? is_usual(0) : std::ranges::all_of(rows, is_usual))) {
-    types_.resize(first + rows.size(), type_);
-    std::ranges::transform(rows, types_.data() + first, [&](auto row) { return other.type(row); });
+    types_.resize(first, type_);
+    if (other.uniform()) {
+      types_.resize(first + rows.size(), other.type_);
+    } else {
+      append_from(types_, other.types_);
+    }
   }
-  words_.resize(first + rows.size());
-  const std::span<std::int64_t> added = std::span(words_).subspan(first);
-  std::ranges::transform(rows, added.begin(), [&](auto row) { return other.words_[row]; });
-  if (uniform() && !is_text(type_)) return;
+  append_from(words_, other.words_);
 
-  std::size_t end = heap_.size();
-  std::size_t total = end;
-  for (std::size_t i = 0; i < added.size(); ++i) {
-    total += is_text(type(first + i)) ? static_cast<std::uint32_t>(added[i]) : 0;
-  }
-  VARVE_CHECK(total <= UINT32_MAX);
-  heap_.resize(total);
-  for (std::size_t i = 0; i < added.size(); ++i) {
-    if (!is_text(type(first + i))) continue;
-    const std::string_view text = other.text(added[i]);
-    added[i] = text_word(end, text.size());
-    end += text.copy(heap_.data() + end, text.size());
+  const std::span<std::int64_t> added = std::span(words_).subspan(first);
+  const bool whole = kConsecutive && rows.size() == other.size();
+  if (!uniform()) {
+    const ValueType* const types = types_.data() + first;
+    bring_texts(other.heap_, whole, heap_, added, [types](auto i) { return is_text(types[i]); });
+  } else if (is_text(type_)) {
+    bring_texts(other.heap_, whole, heap_, added, [](std::size_t) { return true; });
   }
 }
 

@@ -1,5 +1,7 @@
 #include "model/datom.h"
 
+#include <algorithm>
+
 namespace varve {
 
 std::size_t Datoms::memory() const {
@@ -23,6 +25,10 @@ void Datoms::append(const Datoms& other, std::size_t begin, std::size_t end) {
 }
 
 void Datoms::append(const Datoms& other, std::span<const std::uint32_t> rows) {
+  const auto has_gap = [](std::uint32_t row, std::uint32_t next) { return next != row + 1; };
+  if (!rows.empty() && std::ranges::adjacent_find(rows, has_gap) == rows.end()) {
+    return append(other, rows.front(), rows.back() + std::size_t{1});
+  }
   const auto gather = [rows](auto& to, const auto& from) {
     to.resize(to.size() + rows.size());
     auto* next = to.data() + to.size() - rows.size();

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
+#include "base/byte_writer.h"
 #include "edn/syntax.h"
 #include "model/decimal.h"
 #include "model/tuple.h"
@@ -25,18 +25,25 @@ void put_cells(std::string& out, const Column& cells) {
   for (std::size_t row = 0; !shared && row < cells.size(); ++row) {
     put_byte(out, raw(cells.type(row)));
   }
-  std::uint64_t last = 0;
-  for (std::size_t row = 0; row < cells.size(); ++row) {
-    const ValueView cell = cells[row];
-    if (is_text(cell.type())) {
-      put_sized(out, cell.text());
-    } else if (cell.type() == ValueType::kDouble) {
-      put_big_endian(out, std::bit_cast<std::uint64_t>(cell.as_double()));
-    } else if (!cell.is_nil()) {
-      const auto word = static_cast<std::uint64_t>(cell.word());
-      put_signed(out, static_cast<std::int64_t>(word - std::exchange(last, word)));
-    }
+  std::size_t room = ByteWriter::kLongestVarint * cells.size();
+  for (std::size_t row = 0; cells.text_bytes() > 0 && row < cells.size(); ++row) {
+    room += is_text(cells.type(row)) ? cells[row].text().size() : 0;
   }
+  ByteWriter::append(out, room, [&cells](ByteWriter& writer) {
+    std::uint64_t last = 0;
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      const ValueView cell = cells[row];
+      if (is_text(cell.type())) {
+        writer.sized(cell.text());
+      } else if (cell.type() == ValueType::kDouble) {
+        const auto bits = std::byteswap(std::bit_cast<std::uint64_t>(cell.as_double()));
+        writer.bytes({reinterpret_cast<const char*>(&bits), sizeof bits});
+      } else if (!cell.is_nil()) {
+        const auto word = static_cast<std::uint64_t>(cell.word());
+        writer.signed_varint(static_cast<std::int64_t>(word - std::exchange(last, word)));
+      }
+    }
+  });
 }
 
 bool is_utf8(std::string_view text) { return edn::valid_utf8_prefix(text) == text.size(); }
@@ -79,9 +86,44 @@ ValueView read_cell(ByteReader& in, ValueType type, std::uint64_t& last) {
   return {type, static_cast<std::int64_t>(last)};
 }
 
+// The usual column, of one type and with nothing wrong. Nothing for any other, and `in` stays.
+std::optional<Column> read_plain_cells(ByteReader& in, ValueType type, std::size_t count) {
+  if (type == ValueType::kNil || type >= ValueType::kTop) return std::nullopt;
+  ByteReader ahead = in;
+  std::vector<std::int64_t> words(count);
+  std::string heap;
+  bool sound = true;
+  if (is_text(type)) {
+    const std::string_view start = ahead.rest();
+    for (std::int64_t& word : words) {
+      const std::string_view text = ahead.sized();
+      if (!ahead.ok() || !is_well_formed({type, text})) return std::nullopt;
+      word = Column::text_word(static_cast<std::size_t>(text.data() - start.data()), text.size());
+    }
+    heap = start.substr(0, start.size() - ahead.rest().size());
+  } else {
+    std::uint64_t last = 0;
+    for (std::int64_t& word : words) word = read_cell(ahead, type, last).word();
+    sound = type == ValueType::kLong || type == ValueType::kInstant ||
+            std::ranges::all_of(words,
+                                [type](std::int64_t word) { return is_well_formed({type, word}); });
+  }
+  if (!sound || !ahead.ok()) return std::nullopt;
+  in = ahead;
+  Column cells(type, {}, std::move(words), std::move(heap));
+  if (!is_text(type)) return cells;
+  Column compact;  // without the sizes between its texts
+  compact.append(cells, 0, count);
+  return compact;
+}
+
 Status read_cells(ByteReader& in, RowBatch::Field& field) {
   const std::size_t count = in.count();
   const std::uint8_t shared = in.byte();
+  if (std::optional<Column> plain = read_plain_cells(in, ValueType{shared}, count)) {
+    field.cells = *std::move(plain);
+    return {};
+  }
   const std::string_view types = in.bytes(shared == kTypeOfEachCell ? count : 0);
   field.cells.reserve(count);
   std::uint64_t last = 0;
@@ -103,7 +145,7 @@ Status read_cells(ByteReader& in, RowBatch::Field& field) {
 std::string encode_rows(const RowBatch& rows) {
   std::size_t estimate = 0;
   for (const RowBatch::Field& field : rows.fields) {
-    estimate += 3 * field.cells.size() + field.cells.text_bytes();
+    estimate += ByteWriter::kLongestVarint * field.cells.size() + field.cells.text_bytes();
   }
   std::string out;
   out.reserve(estimate);

@@ -55,6 +55,52 @@ std::vector<Asserted> asserted_columns(const RowDraft& draft, std::deque<Column>
   return columns;
 }
 
+// The columns' datoms, row by row. Their texts are copied a column at a time.
+Datoms interleave(std::span<const Asserted> columns, std::size_t rows, const Tally& tally,
+                  const Transaction& transaction) {
+  // For the transaction's own, so that adding them moves nothing.
+  constexpr std::size_t kSpareDatoms = 8;
+  constexpr std::size_t kSpareBytes = 512;
+  const auto sized = [&](auto& items) {
+    items.reserve(tally.datoms + kSpareDatoms);
+    items.resize(tally.datoms);
+    return items.data();
+  };
+  Datoms datoms;
+  std::vector<ValueType> types;
+  std::vector<std::int64_t> words;
+  std::string heap;
+  heap.reserve(tally.text_bytes + kSpareBytes);
+  std::vector<std::uint64_t> shifts;  // from a text's word in its column to that in `heap`
+  for (const Asserted& column : columns) {
+    shifts.push_back(static_cast<std::uint64_t>(Column::text_word(heap.size(), 0)));
+    heap += column.values->text(Column::text_word(0, column.values->text_bytes()));
+  }
+  VARVE_CHECK(heap.size() <= UINT32_MAX);
+
+  EntityId* next_e = sized(datoms.e);
+  AttrId* next_a = sized(datoms.a);
+  ValueType* next_type = sized(types);
+  std::int64_t* next_word = sized(words);
+  for (std::size_t row = 0; row < rows; ++row) {
+    const EntityId e = entity_id(Partition::kUser, transaction.next_entity + row);
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const Column& values = *columns[i].values;
+      const ValueType type = values.type(row);
+      if (type == ValueType::kNil) continue;
+      const auto word = static_cast<std::uint64_t>(values.words()[row]);
+      *next_e++ = e;
+      *next_a++ = columns[i].attribute->id;
+      *next_word++ = static_cast<std::int64_t>(word + (is_text(type) ? shifts[i] : 0));
+      *next_type++ = type;
+    }
+  }
+  datoms.stamp.reserve(tally.datoms + kSpareDatoms);
+  datoms.stamp.assign(tally.datoms, make_stamp(transaction.t, true));
+  datoms.v = Column(ValueType::kNil, std::move(types), std::move(words), std::move(heap));
+  return datoms;
+}
+
 }  // namespace
 
 Result<std::optional<Transaction>> insert_new_rows(const RowDraft& draft, const Limits& limits) {
@@ -76,17 +122,8 @@ Result<std::optional<Transaction>> insert_new_rows(const RowDraft& draft, const 
   }
 
   Transaction transaction{.t = draft.db.basis() + 1, .next_entity = draft.db.next_entity()};
-  Datoms& datoms = transaction.datoms;
-  constexpr std::size_t kTransactionsOwn = 2;
-  datoms.reserve(tally.datoms + kTransactionsOwn);
-  datoms.v.reserve_text(tally.text_bytes);
-  for (std::size_t row = 0; row < draft.size; ++row) {
-    const EntityId e = entity_id(Partition::kUser, transaction.next_entity++);
-    for (const Asserted& column : columns) {
-      const ValueView v = (*column.values)[row];
-      if (!v.is_nil()) datoms.push_back({e, column.attribute->id, v, transaction.t});
-    }
-  }
+  transaction.datoms = interleave(columns, draft.size, tally, transaction);
+  transaction.next_entity += draft.size;
   return transaction;
 }
 
