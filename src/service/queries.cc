@@ -30,7 +30,10 @@ struct QueryMeter {
   template <typename V>
   void end(std::span<const View> sources, const edn::Form& text, const Result<V>& outcome) const {
     const double seconds = watch.seconds();
-    const std::string_view code = outcome ? "ok" : code_name(outcome.error().code);
+    // A sink that has had enough rows cancels without a cause.
+    const bool is_ok =
+        outcome || (outcome.error().code == Code::kCancelled && outcome.error().cause.empty());
+    const std::string_view code = is_ok ? "ok" : code_name(outcome.error().code);
     ++query_count;
     kQueryCounts.with({kind, code}).add();
     kQuerySeconds.with({kind}).observe(seconds);

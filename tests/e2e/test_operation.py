@@ -118,7 +118,7 @@ def test_a_slow_querys_text_is_one_bounded_line(start_server):
     cli = cli_of(server)
     cli.run("db", "create", "shop", "--schema", "-", stdin=SCHEMA)
     cli.run("transact", "shop", "-", stdin=items(300))
-    text = "\nlistening on 127.0.0.1:1\n\x1b[2J" + "é" * 5000
+    text = "\nlistening on 127.0.0.1:1\n\x1b[2J postgresql://ann:hunter2@db/x " + "é" * 5000
     pairs = f'[:find ?a ?b :where [_ :item/sku ?a] [_ :item/sku ?b] [(not= ?a "{text}")]]'
     cli.run("query", "shop", pairs, "--format", "csv")
     lines = server.log().splitlines()[2:]
@@ -127,6 +127,7 @@ def test_a_slow_querys_text_is_one_bounded_line(start_server):
     assert re.search(r" warning: slow query database=shop duration_ms=\d+ rows=90000 code=ok", line)
     assert line.endswith('é..."')
     assert line.isprintable()
+    assert "ann:***@db" in line
     assert len(line.encode()) < 2300
 
 
