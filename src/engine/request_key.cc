@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "edn/composite.h"
+#include "base/bytes.h"
 #include "log/feed.h"
 #include "log/gap.h"
 #include "model/convert.h"
@@ -14,9 +14,34 @@
 namespace varve::engine {
 namespace {
 
+// A map or a set gives the sum of its entries' hashes, since a client that serializes it again may
+// put them in another order. Fingerprints are stored, so these bytes must not change.
+void append_canonical(std::string& out, const edn::Form& form) {
+  const std::span<const edn::Form> items = form.items();
+  put_byte(out, raw(form.kind()));
+  put_signed(out, form.as_long());
+  put_sized(out, form.text());
+  put_varint(out, items.size());
+  if (!form.is(edn::Kind::kMap) && !form.is(edn::Kind::kSet)) {
+    for (const edn::Form& item : items) append_canonical(out, item);
+    return;
+  }
+  const std::size_t start = out.size();
+  std::uint64_t sum = 0;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    append_canonical(out, items[i]);
+    if (form.is(edn::Kind::kMap) && i % 2 == 0) continue;
+    sum += hash_value({ValueType::kBytes, std::string_view(out).substr(start)});
+    out.resize(start);
+  }
+  put_big_endian(out, sum);
+}
+
 std::uint64_t fingerprint(const Write& write) {
-  return hash_value(
-      {ValueType::kBytes, write.rows ? encode_rows(*write.rows) : edn::encode(write.forms)});
+  if (write.rows) return hash_value({ValueType::kBytes, encode_rows(*write.rows)});
+  std::string bytes;
+  append_canonical(bytes, write.forms);
+  return hash_value({ValueType::kBytes, bytes});
 }
 
 }  // namespace
