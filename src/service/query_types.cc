@@ -62,7 +62,7 @@ QueryOutline::QueryOutline(const Form& query) {
 
 QueryTypes::QueryTypes(const QueryOutline& query, const Form& rules, std::span<const Db> sources,
                        Evidence evidence)
-    : dbs_(sources), evidence_(evidence) {
+    : dbs_(sources), evidence_(evidence), input_names_(query.input_names) {
   for (const Form& input : query.in) {
     if (!is_source(input)) continue;
     const std::size_t place = schemas_.size();
@@ -78,6 +78,15 @@ QueryTypes::QueryTypes(const QueryOutline& query, const Form& rules, std::span<c
     }
   }
   for (const Form& rule : rules.items()) read_rule(rule);
+  settle_tuples();
+}
+
+void QueryTypes::settle_tuples() {
+  for (const auto& [tuple, place, part] : tuple_parts_) {
+    const std::optional<Type> type = nodes_[root_of(tuple)].type;
+    if (!type || place >= type->attribute->tuple_attrs.size()) continue;
+    settle(part, Type{type->schema, type->schema->attribute(type->attribute->tuple_attrs[place])});
+  }
 }
 
 std::optional<QueryTypes::Type> QueryTypes::of(const Form& variable) const {
@@ -176,6 +185,13 @@ void QueryTypes::read_call(Forms call, const Form* result) {
     return;
   }
   if (args.empty()) return;
+  if (result != nullptr && is_one_of(name, {"tuple", "untuple"})) {
+    const std::size_t tuple = node_of(name == "tuple" ? *result : args[0]);
+    const Forms parts = name == "tuple" ? args : result->items();
+    for (std::size_t place = 0; place < parts.size(); ++place) {
+      tuple_parts_.push_back({tuple, place, node_of(parts[place])});
+    }
+  }
   if (is_one_of(name, {"=", "==", "!=", "not=", "<", "<=", ">", ">=", "compare", "min", "max",
                        "contains?", ".before", ".after"})) {
     for (const Form& arg : args.subspan(1)) link(node_of(args[0]), node_of(arg));
@@ -192,6 +208,10 @@ void QueryTypes::read_call(Forms call, const Form* result) {
 
 std::optional<QueryTypes::Type> QueryTypes::attribute_type(const Form& name,
                                                            const Schema* schema) const {
+  if (scope_ == 0 && is_variable(name)) {
+    const auto input = input_names_.find(name.text());
+    if (input != input_names_.end()) return attribute_type(input->second, schema);
+  }
   if (!name.is(Kind::kKeyword)) return std::nullopt;
   for (const Db& db : dbs_) {
     if (schema != nullptr && schema != &db.schema()) continue;

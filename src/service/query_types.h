@@ -18,6 +18,8 @@ struct QueryOutline {
   std::span<const edn::Form> find;
   std::span<const edn::Form> in;
   std::span<const edn::Form> where;
+  // By variable, the inputs that are known to be keywords, and so may name an attribute.
+  std::map<std::string, edn::Form> input_names;
 };
 
 // What a query's clauses tell of its variables' types. It takes any forms, and refuses none: that
@@ -51,10 +53,18 @@ class QueryTypes {
     bool mixed = false;
   };
 
+  // What `tuple` or `untuple` has at one place of a tuple.
+  struct TuplePart {
+    std::size_t tuple = 0;
+    std::size_t place = 0;
+    std::size_t part = 0;
+  };
+
   void read_rule(const edn::Form& rule);
   void read_clause(const edn::Form& clause);
   void read_pattern(std::span<const edn::Form> terms, const Schema* schema);
   void read_call(std::span<const edn::Form> call, const edn::Form* result);
+  void settle_tuples();
 
   [[nodiscard]] std::optional<Type> attribute_type(const edn::Form& name,
                                                    const Schema* schema) const;
@@ -71,6 +81,8 @@ class QueryTypes {
   std::size_t scope_ = 0;                         // 0 for :where, then one for each rule
   std::map<std::string, std::size_t> names_;
   std::vector<Node> nodes_;
+  std::map<std::string, edn::Form> input_names_;
+  std::vector<TuplePart> tuple_parts_;
 };
 
 }  // namespace varve::service

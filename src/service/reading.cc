@@ -1,5 +1,7 @@
 #include "service/reading.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -9,6 +11,20 @@
 #include "service/views.h"
 
 namespace varve::service {
+namespace {
+
+// A t in the future means the latest, so a Unix time that is taken for one would show the present.
+Status check_plausible_t(const Db& db, const std::optional<Moment>& moment) {
+  constexpr T kFarAhead = 1'000'000'000;
+  if (!moment || moment->is_instant || std::cmp_less(moment->value, db.basis() + kFarAhead)) {
+    return {};
+  }
+  return fail(Code::kInvalid,
+              fmt::format("{} is too large for a t; the latest is {}", moment->value, db.basis()),
+              {}, "write a time like 2026-03-01T09:30:00Z");
+}
+
+}  // namespace
 
 bool may_lag(const Host& host) { return host.router != nullptr && !host.router->leads(); }
 
@@ -38,6 +54,8 @@ Result<Reading> open_reading(const Host& host, const View& view, const Freshness
 }
 
 Result<Reading> open_reading(engine::SnapshotPtr snapshot, View view) {
+  VARVE_TRY(check_plausible_t(snapshot->db, view.as_of));
+  VARVE_TRY(check_plausible_t(snapshot->db, view.since));
   T t = snapshot->db.basis();
   if (view.as_of) {
     VARVE_ASSIGN(const T asked, resolve_moment(snapshot->db, *view.as_of));

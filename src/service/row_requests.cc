@@ -54,9 +54,15 @@ struct CellParser {
       VARVE_ASSIGN(const std::vector<Value> cells, parts(attribute.tuple_attrs, form));
       return tuple_of_cells(cells);
     }
-    if (notation == Notation::kEdn) return to_value(form, attribute.type);
-    VARVE_ASSIGN(const Form typed, Coercion(*view.schema, max_nesting).value(attribute, form));
-    return to_value(typed, attribute.type);
+    VARVE_ASSIGN(const Form typed,
+                 notation == Notation::kEdn
+                     ? Result<Form>(form)
+                     : Coercion(*view.schema, max_nesting).value(attribute, form));
+    Result<Value> value = to_value(typed, attribute.type);
+    if (!value && attribute.type == ValueType::kRef) {
+      value.error().remedy = "give the entity's id, or name it in a transaction";
+    }
+    return value;
   }
 
   [[nodiscard]] Result<Value> cell(std::size_t place, const Form& form) const {
@@ -69,6 +75,7 @@ struct CellParser {
     if (!form.is_sequence() && !form.is(Kind::kSet)) return unfit(form, "is not an array");
     std::vector<Value> items;
     for (const Form& item : form.items()) {
+      if (item.is(Kind::kNil)) return unfit(form, "has a null among its values");
       VARVE_ASSIGN(Value value, one(attribute, item));
       items.push_back(std::move(value));
     }
@@ -148,6 +155,7 @@ Status RowEdits::upsert(const Form& row, Omitted omitted, std::span<const Value>
   Edit edit{.mark = omitted == Omitted::kCleared ? engine::kReplaceRow : ValueView()};
   for (std::size_t i = 0; i < row.items().size(); i += 2) {
     VARVE_ASSIGN(const std::size_t place, column_for(table, row.items()[i]));
+    if (edit.cells.contains(place)) return parser.unfit(row, "has a column twice");
     Result<Value> cell = parser.cell(place, row.items()[i + 1]);
     if (!cell) cell.error().place = "column " + table.columns[place].name;
     VARVE_ASSIGN(edit.cells[place], std::move(cell));

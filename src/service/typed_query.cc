@@ -1,11 +1,14 @@
 #include "service/typed_query.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "edn/composite.h"
 #include "edn/text.h"
 #include "query/syntax/forms.h"
 #include "service/json/coercion.h"
+#include "service/json/scalars.h"
 #include "service/query_types.h"
 #include "service/sources.h"
 
@@ -26,6 +29,19 @@ std::vector<const Form*> argument_bindings(const QueryOutline& outline, std::siz
     }
   }
   return bindings;
+}
+
+// The query would pass over a spare view, and give the first to whichever source comes first.
+Status check_views_taken(const QueryOutline& outline, std::size_t databases) {
+  if (databases == 1 || outline.find.empty()) return {};
+  const auto first = std::ranges::find_if(outline.in, query::is_source);
+  const bool is_late = std::ranges::any_of(
+      outline.in, [&](const Form& input) { return input.is_symbol("$") && &input != &*first; });
+  const auto taken = std::ranges::count_if(outline.in, query::is_source);
+  if (!is_late && std::cmp_greater_equal(taken, databases)) return {};
+  return fail(Code::kInvalid,
+              fmt::format(":in must have $ first, and then {} more for the sources", databases - 1),
+              "query", "write it like :in $ $other");
 }
 
 bool is_pulled_by(const Form& binding, query::Forms find) {
@@ -74,8 +90,8 @@ class ArgumentCoercion {
     // A long may be compared with 2.5.
     const bool counts = wanted == ValueType::kLong || wanted == ValueType::kBigint;
     if (counts && json.is(Kind::kSymbol)) return general_.untyped(json);
-    // As `contains?` takes them.
-    if (json.is_sequence() && wanted != ValueType::kTuple) {
+    // As `contains?` takes them. In a pattern, an array would just match nothing.
+    if (json.is_sequence() && wanted != ValueType::kTuple && !matched_.of(variable)) {
       Result<Form> each = bound(Form::vector({variable, Form::symbol("...")}), json);
       if (each || wanted != ValueType::kRef) return each;
     }
@@ -101,7 +117,8 @@ Result<TypedQuery> TypedQuery::read(Source query, std::span<const Form> args, No
   SourceReader reader(limits);
   VARVE_ASSIGN(typed.form_, reader.read(query));
   typed.query_.query = std::move(query);
-  const QueryOutline outline(typed.form_);
+  QueryOutline outline(typed.form_);
+  VARVE_TRY(check_views_taken(outline, dbs.size()));
   std::vector<const Form*> bindings = argument_bindings(outline, dbs.size());
   const Form spare;
   bindings.resize(args.size(), &spare);
@@ -121,6 +138,9 @@ Result<TypedQuery> TypedQuery::read(Source query, std::span<const Form> args, No
     } else if (is_json) {
       sources.push_back({.origin = std::move(origin)});
       values.push_back(i);
+      if (arg.is(Kind::kString) && arg.text().starts_with(':')) {
+        outline.input_names.emplace(bindings[i]->text(), keyword_named(arg.text()));
+      }
       continue;
     } else {
       sources.push_back(source_of(arg, std::move(origin)));

@@ -189,6 +189,10 @@ BAD_TRANSACTIONS = [
     (b'[{"lake/name": ["a", "b"]}]', "is not a string value"),
     (b'[{"lake/frozen": "no"}]', "write true or false"),
     (b'[{"lake/surveyed": "01/02/2026"}]', "write an RFC 3339 time"),
+    (b'[{"lake/surveyed": 1772357400000000}]', "milliseconds, in the years 0 to 9999"),
+    (b'[{"lake/litres": 1e400}]', "of that size in quotes"),
+    (b'[{"db/id": "8796093023208", "lake/depth": 1}]', "give an entity's id as a number"),
+    (b'[[":db/add", "8796093023208", ":lake/depth", 1]]', "give an entity's id as a number"),
     (b'[{"lake/photo": "AP8="}]', "write hex digits"),
     (b'[{"lake/kind": "a b"}]', "is not a keyword value"),
     (b'[{"lake/name": "a", "lake/depth": null}]', "remove a value with [:db/retract e a]"),
@@ -235,6 +239,41 @@ def test_keys_and_expected_bases(api):
     cas = [[":db/cas", ALDER, ":lake/depth", 1, 3]]
     assert api.refusal("POST", "/transact", cas).startswith("409 conflict")
     assert api.call("GET", "")["t"] == 2
+
+
+def test_a_repeat_may_order_its_maps_and_sets_otherwise(api):
+    def send(text):
+        headers = {"Content-Type": "application/edn", "Idempotency-Key": "edn"}
+        with api.open("POST", "/transact", text.encode(), headers) as response:
+            return response.status, b":repeated true" in response.read()
+
+    first = api.transact({"db/id": "1", "db/doc": "a", "bay/name": "b"}, key="json")
+    again = api.transact({"bay/name": "b", "db/doc": "a", "db/id": "1"}, key="json")
+    assert again == first | {"repeated": True}
+    swapped = [{"db/id": "1", "db/doc": "b", "bay/name": "a"}]
+    assert api.refusal("POST", "/transact", swapped, key="json").startswith("409 conflict")
+    assert send("[{:lake/fish #{:a :b} :lake/place [1 2]}]") == (200, False)
+    assert send("[{:lake/place [1 2] :lake/fish #{:b :a}}]") == (200, True)
+    assert send("[{:lake/place [2 1] :lake/fish #{:a :b}}]") == (409, False)
+    assert send("[{:lake/place [1 2] :lake/fish #{:a :c}}]") == (409, False)
+
+
+def test_instants_at_the_calendars_ends_can_be_written_back(api):
+    first, last = -62167219200000, 253402300799999
+    for millis in (-(2**63), first - 1, first, last, last + 1, 2**63 - 1):
+        given = millis if first <= millis <= last else {"#edn": f"#inst {millis}"}
+        api.transact({"lake/name": "Alder", "lake/surveyed": given})
+        assert api.transact(api.pull(ALDER, values="tagged"))["datoms"] == 1
+
+
+def test_what_says_nothing_is_taken_but_a_stray_body_is_not(api):
+    with api.open(
+        "POST", "/transact?expected_basis=0&", b"[]", {"Content-Encoding": "identity"}
+    ) as r:
+        assert r.status == 200
+    for method, path in [("DELETE", "/tables/diver/rows/1"), ("DELETE", ""), ("GET", "")]:
+        assert "takes no body" in api.refusal(method, path, {"expected_basis": 0})
+    assert "with %2B for a +" in api.refusal("GET", "", as_of="2026-03-01T09:30:00 01:00")
 
 
 def test_edn(api):

@@ -50,6 +50,7 @@ TYPED_INPUTS = [
     ("?d % :where (since ?l ?d)", ["2026-01-01", RULES], ["Alder"]),
     ("?p :where [(starts-with? ?n ?p)]", ["A"], ["Alder"]),
     ("?d :where [?l :lake/surveyed ?d]", [{"#edn": '#inst "2026-03-01"'}], ["Alder"]),
+    ("?a ?v :where [?l ?a ?v]", [":lake/surveyed", "2026-03-01"], ["Alder"]),
     ("$given :where [$given ?n 1]", [[["Alder", 1], ["Birch", 2]]], ["Alder"]),
 ]
 
@@ -61,6 +62,14 @@ def test_inputs_take_the_types_of_their_uses(surveyed):
     pulled = "[:find (pull ?l p) . :in $ ?l p]"
     for pattern in ("[:lake/depth]", ["lake/depth"]):
         assert surveyed.query(pulled, ALDER, pattern) == {"lake/depth": 15}
+
+
+def test_inputs_take_the_types_of_a_composites_members(surveyed):
+    surveyed.transact({"dive/lake": ALDER, "dive/day": "2026-03-01", "dive/minutes": 20})
+    for clause in ("[(tuple ?l ?d) ?k]", "[(untuple ?k) [_ ?d]]"):
+        query = f"""[:find ?m . :in $ ?d :where
+                     [?e :dive/lake ?l] [?e :dive/key ?k] {clause} [?e :dive/minutes ?m]]"""
+        assert surveyed.query(query, "2026-03-01") == 20, clause
 
 
 def test_shapes_columns_and_limits(surveyed):
@@ -92,6 +101,7 @@ def test_views_of_time(surveyed):
     for as_of, t, depths in [(1, 1, [14]), ("2026-04-02", 1, [14]), (99, 2, [15])]:
         answer = surveyed.call("POST", "/query", {"query": DEPTHS, "as_of": as_of})
         assert (answer["t"], answer["basis_t"], answer["result"]) == (t, 2, depths)
+    assert surveyed.query(DEPTHS, as_of={"#inst": "2026-04-02"}) == [14]
     assert surveyed.query(DEPTHS, history=True) == [14, 15]
     assert surveyed.query(NAMES, since=1) == []
     both = (
@@ -136,6 +146,19 @@ BAD_READS = [
     ("/query", {"query": NAMES, "asOf": 1}, '"asOf" is not known here; use one of: query, args'),
     ("/query", {"query": NAMES, "limit": -1}, "limit must be a whole number of 0 or more"),
     ("/query", {"query": NAMES, "as_of": "noon"}, "as_of must be a t or a time"),
+    ("/query", {"query": NAMES, "as_of": 1772357400000}, "too large for a t; the latest is 2"),
+    ("/pull", {"entity": ALDER, "since": 1772357400}, "write a time like"),
+    ("/query", {"query": NAMES, "sources": [{"as_of": 1}]}, "then 1 more for the sources"),
+    (
+        "/query",
+        {"query": "[:find ?l :in $old $ :where [$old ?l :lake/name]]", "sources": [{"as_of": 0}]},
+        ":in must have $ first",
+    ),
+    (
+        "/query",
+        {"query": "[:find ?l :in $ ?n :where [?l :lake/name ?n]]", "args": [["Alder"]]},
+        '["Alder"] is not a string value',
+    ),
     ("/query", {"query": NAMES, "args": [1]}, "an argument that the query does not take"),
     ("/query", {"query": [":find"]}, "query must be a string"),
     ("/query", {"query": "7", "args": [[]]}, "is not a query"),

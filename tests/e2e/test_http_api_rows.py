@@ -1,16 +1,19 @@
 """Rows over HTTP."""
 
+import itertools
 import json
 import random
 from decimal import Decimal
 from urllib.parse import quote
 
 from harness.cli import Cli
+from harness.client import Client, refused
 from http_api.client import Refused
 from http_api.lakes import attribute
 
 pytest_plugins = ["http_api.fixtures"]
 
+LONG = 2  # a type, in the layout of rows
 DIVERS = "/tables/diver/rows"
 EMPTY = {"name": None, "born_on": None, "gear": None, "tags": None, "mentor": None}
 
@@ -84,11 +87,15 @@ def test_many_rows_are_one_transaction(api):
         ({"upsert": [{"id": 5, "born_on": "May"}]}, "400 invalid: upsert[0], column born_on: "),
         ({"upsert": [{"id": 5, "nme": "a"}]}, "400 invalid: upsert[0]: table diver has no column"),
         ({"upsert": [{"id": 5, "tags": "a"}]}, '"a" is not an array'),
+        ({"upsert": [{"id": 5, "tags": ["a", None]}]}, "has a null among its values"),
         ({"upsert": [[5]]}, "is not a row"),
         ({"delete": ["x"]}, "delete[0]: "),
         ({"delete": [None]}, "which its key needs"),
     ]:
         assert expected in api.refusal("POST", DIVERS, changes), changes
+    assert "a column twice" in api.edn("PUT", f"{DIVERS}/1", '{:name "a" "name" "b"}')[1]
+    named = {"feeds": [":sea/baltic"]}
+    assert "give the entity's id" in api.refusal("PUT", "/tables/lake/rows/Alder", named)
     assert "but the key says 1" in api.refusal("PUT", f"{DIVERS}/1", {"id": 2})
     assert api.refusal("GET", f"{DIVERS}/one").startswith("400 invalid: the key: ")
     assert "as a JSON array" in api.refusal("GET", "/tables/dive/rows/Alder")
@@ -145,5 +152,41 @@ def test_random_changes_agree_with_a_dictionary(api):
         for key in keys:
             try:
                 assert api.row("diver", key) == model[key]
-            except Refused as refused:
-                assert refused.status == 404 and key not in model
+            except Refused as refusal:
+                assert refusal.status == 404 and key not in model
+
+
+def test_malformed_rows_of_a_forwarded_write_commit_nothing(api):
+    """A standby sends the leader rows in a write of varve.v1, as any client may."""
+
+    def field(name, *longs, kind=LONG):
+        steps = [2 * (n - before) for before, n in itertools.pairwise([0, *longs])]
+        return bytes([len(name), *name.encode(), len(longs), kind, *steps])
+
+    def rows(*fields):
+        return bytes([1, 0, len(fields)]) + b"".join(fields)
+
+    def send(encoded, **more):
+        write = {"database": "lakes", "rows": {"encoded": encoded}} | more
+        (response,) = client.varve.Transact([{"writes": [write]}])
+        return response.outcomes[0]
+
+    ids = field("diver/id", 1, 2)
+    good = rows(ids)
+    with Client(api.server.address) as client:
+        for encoded in [
+            *(good[:size] for size in range(len(good))),
+            good + b"\0",
+            rows(field("diver/id", 1, kind=99)),
+            rows(ids, field("varve/edit", 1)),
+        ]:
+            with refused("INVALID_ARGUMENT", "the rows are malformed"):
+                send(encoded)
+        with refused("UNIMPLEMENTED", "have format 2"):
+            send(b"\2" + good[1:])
+        assert "not an edit of a row" in send(rows(ids, field("varve/edit", 1, 2))).error.cause
+        assert "both forms and rows" in send(good, forms={"edn": "[]"}).error.cause
+        for fields in ([ids, ids], [field("varve/edit", 1)], [ids, field("diver/name", 1, 2)]):
+            assert send(rows(*fields)).HasField("error")
+        assert send(good).commit.t == 1
+    assert api.row("diver", 2) == EMPTY | {"id": 2}

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "db/resolve.h"
 #include "edn/syntax.h"
@@ -47,6 +48,12 @@ Result<Form> distinct_map(std::vector<Form> items) {
   Form map = Form::map(std::move(items));
   VARVE_TRY(edn::check_distinct(map));
   return map;
+}
+
+bool spells_entity_id(std::string_view text) {
+  std::uint64_t number = 0;
+  return std::from_chars(text.begin(), text.end(), number).ptr == text.end() &&
+         in_partition(EntityId{number}, Partition::kUser);
 }
 
 Form attribute_form(const Form& json) {
@@ -156,7 +163,10 @@ Result<Form> Coercion::value(const Attribute& attribute, const Form& json) const
 }
 
 Result<Form> Coercion::written_entity(const Form& json) const {
-  return json.is(Kind::kString) && !is_colon_string(json) ? json : entity(json);
+  if (!json.is(Kind::kString) || is_colon_string(json)) return entity(json);
+  if (!spells_entity_id(json.text())) return json;
+  return unfit_json(json, "is a string, so it would be a tempid and make a new entity",
+                    "give an entity's id as a number");
 }
 
 Result<Form> Coercion::written_value(const Attribute& attribute, const Form& json) const {

@@ -20,7 +20,6 @@ std::string place_in_json(std::string_view text, std::size_t offset) {
 
 // The library's message, without its prefixes and without the input, which may be long or secret.
 std::string json_complaint(std::string_view what) {
-  if (what.contains("number overflow")) return "a number is too large";
   if (const std::size_t dash = what.find(" - "); dash < what.size()) what.remove_prefix(dash + 3);
   return std::string(what.substr(0, what.find("; last read")));
 }
@@ -64,6 +63,10 @@ class JsonBuilder {
   bool parse_error(std::size_t bytes_read, const std::string& /*token*/,
                    const std::exception& error) {
     const std::size_t last = std::min(bytes_read == 0 ? 0 : bytes_read - 1, text_.size());
+    if (std::string_view(error.what()).contains("number overflow")) {
+      return refuse({Code::kInvalid, "a number is too large", place_in_json(text_, last),
+                     "put a bigint or a bigdec of that size in quotes"});
+    }
     // As Python writes them.
     const bool non_finite =
         text_.substr(last).starts_with("NaN") || text_.substr(last).starts_with("Infinity");

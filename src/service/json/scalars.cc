@@ -77,7 +77,8 @@ std::string_view json_example(ValueType type) {
     case ValueType::kDouble:
       return R"(a number, or "NaN", "Inf" or "-Inf")";
     case ValueType::kInstant:
-      return R"(an RFC 3339 time such as "2026-03-01T09:30:00Z", or Unix milliseconds)";
+      return R"(an RFC 3339 time such as "2026-03-01T09:30:00Z", or Unix milliseconds, )"
+             "in the years 0 to 9999";
     case ValueType::kUuid:
       return "32 hex digits in a string, with or without dashes";
     case ValueType::kKeyword:
@@ -110,7 +111,8 @@ Result<Form> coerce_scalar(ValueType type, const Form& json) {
       type == ValueType::kBigdec) {
     value = json_number(type, json);
   } else if (type == ValueType::kInstant && json.is(Kind::kLong)) {
-    value = Value(ValueView::instant(json.as_long()));
+    // A larger one is most likely in microseconds or nanoseconds.
+    if (has_four_digit_year(json.as_long())) value = Value(ValueView::instant(json.as_long()));
   } else if (json.is(Kind::kString)) {
     value = json_string(type, json.text());
   }

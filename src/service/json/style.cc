@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "edn/text.h"
+#include "service/json/scalars.h"
+
 namespace varve::service {
 namespace {
 
@@ -19,6 +22,9 @@ Form restyled(const Form& form, bool tags) {
     if (form.as_long() >= -kLargestSafeLong && form.as_long() <= kLargestSafeLong) return form;
     Form digits = Form::string(std::to_string(form.as_long()));
     return tags ? with_json_tag("long", std::move(digits)) : std::move(digits);
+  }
+  if (tags && form.is_tagged("inst") && !has_four_digit_year(form.inner().as_long())) {
+    return with_json_tag("edn", Form::string(edn::print(form)));
   }
   if (form.is(Kind::kTagged)) return tags ? with_json_tag(form.text(), form) : form;
   if (tags && form.is(Kind::kKeyword)) return with_json_tag("keyword", form);

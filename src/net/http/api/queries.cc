@@ -130,7 +130,7 @@ class ResultWriter {
   Status take(const query::Rows& rows) {
     for (std::size_t row = 0; row < rows.size(); ++row, ++count_) {
       truncated_ = count_ == asked_.limit;
-      if (truncated_) return fail(Code::kCancelled, "the query has given the rows asked for");
+      if (truncated_) return fail(Code::kCancelled, {});  // without a cause, it counts as done
       VARVE_TRY(out_.item(out_.format().value(rows.item(layout_, row))));
     }
     return {};

@@ -8,6 +8,7 @@
 #include "edn/instant.h"
 #include "edn/syntax.h"
 #include "service/json/reader.h"
+#include "service/json/scalars.h"
 #include "service/sources.h"
 
 namespace varve::net::api {
@@ -45,7 +46,8 @@ service::Notation notation_of_body(const HttpRequest& request) {
 }
 
 Result<Form> read_body(const HttpRequest& request, const Limits& limits) {
-  if (!request.header("content-encoding").empty()) {
+  const std::string_view encoding = request.header("content-encoding");
+  if (!encoding.empty() && encoding != "identity") {
     return fail(Code::kInvalid, "it is compressed", "body", "send it without a Content-Encoding");
   }
   if (request.body.empty()) return fail(Code::kInvalid, "the request has no body");
@@ -76,6 +78,7 @@ std::optional<service::Moment> moment_in(std::string_view text) {
 Members::Members(const HttpRequest& request) {
   std::vector<Form> items;
   for (const auto& [name, value] : request.query) {
+    if (name.empty() && value.empty()) continue;  // a spare &
     if (edn::valid_utf8_prefix(name) < name.size() ||
         edn::valid_utf8_prefix(value) < value.size()) {
       error_ = Error{Code::kInvalid, "a parameter is not UTF-8", place_};
@@ -84,6 +87,10 @@ Members::Members(const HttpRequest& request) {
     items.push_back(Form::string(value));
   }
   parameters_ = Form::map(std::move(items));
+  if (!request.body.empty() && (request.method == "GET" || request.method == "DELETE")) {
+    error_ = Error{Code::kInvalid, "a " + request.method + " takes no body", "body",
+                   "give its parameters in the URL"};
+  }
 }
 
 Members::Members(const Form& map, std::string place) : map_(&map), place_(std::move(place)) {
@@ -155,9 +162,18 @@ std::optional<service::Moment> Members::moment(std::string_view name) {
   if (form->is_tagged("inst") && form->inner().is(Kind::kLong)) {
     return service::Moment{form->inner().as_long(), true};
   }
-  const auto moment =
-      moment_in(form->is(Kind::kLong) ? std::to_string(form->as_long()) : form->text());
-  if (!moment) refuse(name, "a t or a time, such as 42 or 2026-03-01T09:30:00Z");
+  std::optional<service::Moment> moment;
+  if (const Form* time = form->find("#inst"); time != nullptr && form->items().size() == 2) {
+    const auto instant = service::coerce_scalar(ValueType::kInstant, *time);
+    if (instant) moment = service::Moment{instant->inner().as_long(), true};
+  } else {
+    moment = moment_in(form->is(Kind::kLong) ? std::to_string(form->as_long()) : form->text());
+  }
+  if (!moment) {
+    const bool lost_a_plus = map_ == &parameters_ && form->text().contains(' ');
+    refuse(name, fmt::format("a t or a time, such as 42 or 2026-03-01T09:30:00Z{}",
+                             lost_a_plus ? ", with %2B for a +" : ""));
+  }
   return moment;
 }
 
