@@ -173,6 +173,13 @@ TEST_F(Front, PathsAreSplitBeforeTheyAreDecoded) {
   EXPECT_TRUE(says(ask("GET /%FF%22"), R"(nothing at /?\")"));
 }
 
+TEST_F(Front, NoRepeatedValueIsIgnored) {
+  start();
+  EXPECT_TRUE(says(ask("POST /public?a=1&&b&"), "got 0"));
+  EXPECT_TRUE(says(ask("POST /public?a=1&%61=2"), "a: this parameter is given more than once"));
+  EXPECT_TRUE(says(ask("POST /public", "Host: localhost\r\nHost: b.example\r\n"), "HTTP/1.1 403"));
+}
+
 TEST_F(Front, ErrorsHaveAStatusAndTheFormatThatWasAskedFor) {
   add("/busy", [](const HttpCall&) { return fail(Code::kBusy, "full", "here", "wait"); });
   start();

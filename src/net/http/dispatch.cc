@@ -129,6 +129,10 @@ class RoutedErrand final : public HttpErrand {
     if (caller_ && !request.body.empty()) {
       VARVE_TRY(front_.gate->check(caller_, route_->operation, database()));
     }
+    if (!request.repeated_parameter.empty()) {
+      return fail(Code::kInvalid, "this parameter is given more than once",
+                  request.repeated_parameter.substr(0, kLongestQuotedPath), "give it once");
+    }
     call_.emplace(HttpCall{request, arguments_, caller_, *front_.gate, front_.site.on_loopback});
     const LogContext who("token", token_name());
     return route_->handle(*call_);

@@ -51,12 +51,15 @@ HttpRequest request_of(const http::request<http::string_body>& message) {
   }
   for (const auto part : std::views::split(query, '&')) {
     const auto [name, value] = cut_at({part.begin(), part.end()}, '=');
-    request.query.emplace(percent_decoded(name, ' '), percent_decoded(value, ' '));
+    const auto [entry, is_new] =
+        request.query.emplace(percent_decoded(name, ' '), percent_decoded(value, ' '));
+    if (!is_new && !name.empty()) request.repeated_parameter = entry->first;
   }
   for (const auto& field : message) {
     std::string name(field.name_string());
     for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-    request.headers.emplace(std::move(name), field.value());
+    const auto [entry, is_new] = request.headers.try_emplace(std::move(name));
+    entry->second.append(is_new ? "" : ", ").append(field.value().data(), field.value().size());
   }
   return request;
 }

@@ -39,10 +39,11 @@ struct HttpRequest {
   std::string path;
   std::vector<std::string> segments;  // of the path, each decoded by itself
   Fields query;                       // decoded; of a repeated name, the first
-  Fields headers;                     // by their names in lower case
+  Fields headers;                     // by their names in lower case; repeats are joined by commas
   std::string body;
   // Cancelled when the client hangs up or the server stops.
   std::shared_ptr<Cancellation> stop = std::make_shared<Cancellation>();
+  std::string repeated_parameter;  // the name of one, if the query has any
 
   [[nodiscard]] std::optional<std::string_view> parameter(std::string_view name) const;
   // Empty if it is missing.
