@@ -132,6 +132,8 @@ def test_the_flow_follows_a_cluster_and_its_copies(
     expect(console.part("Sink copy")).to_contain_text("Runningup to date")
     expect(console.part("Duplication west")).to_contain_text("Streamingup to date")
     expect(console.part("Sync Devices")).to_contain_text("1 connected")
+    throughput = console.page.get_by_role("region", name="Throughput")
+    expect(throughput.get_by_role("listitem")).to_have_text(["notes0"])
 
     cli.run("dup", "pause", "notes", "west")
     for name in "abc":
@@ -140,7 +142,7 @@ def test_the_flow_follows_a_cluster_and_its_copies(
     expect(console.part("Duplication west")).to_contain_text("Paused3 behind")
     lag = console.page.get_by_role("region", name="Lag of copies")
     expect(lag.get_by_role("listitem")).to_have_text(["copy0", "west3"])
-    lines = console.page.get_by_role("region", name="Throughput").locator(".line")
+    lines = throughput.locator(".line")
     assert lines.evaluate_all("lines => lines.some(line => line.getBBox().height > 0)"), "no peak"
     expect(console.part(f"Journal node {cluster.nodes[0].address}")).to_contain_text("Unreachable")
 
