@@ -96,6 +96,7 @@ std::string log_line(LogFormat format, Millis time, Severity severity, std::stri
   std::string line =
       json ? fmt::format(R"({{"time":"{}","level":"{}","message":)", when, severity_name(severity))
            : fmt::format("{} {}: ", when, severity_name(severity));
+  while (message.ends_with('\n')) message.remove_suffix(1);  // as other programs' lines do
   append_for_log(line, message, json);
 
   std::vector<std::string_view> names;
