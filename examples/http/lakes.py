@@ -63,21 +63,32 @@ class Database:
             time.sleep(0.1 * 2**attempt)
         return self.call(method, path, body, key)
 
+    def events(self, position: str) -> Iterator[dict[str, str]]:
+        with self.open("GET", "/transactions?" + urlencode({"after": position})) as stream:
+            fields: dict[str, str] = {}
+            for line in stream:
+                if line == b"\n":
+                    yield fields
+                    fields = {}
+                elif line.endswith(b"\n"):
+                    name, _, value = line.decode().rstrip("\n").partition(": ")
+                    fields[name] = value
+
     def follow(self, position: str) -> Iterator[Any]:
-        """Each transaction after a position. If the server closes the stream, it resumes."""
+        """Each transaction after a position. It resumes if the stream breaks, as in a restart."""
         while True:
-            with self.open("GET", "/transactions?" + urlencode({"after": position})) as stream:
-                fields: dict[str, str] = {}
-                for line in stream:
-                    if line != b"\n":
-                        name, _, value = line.decode().rstrip("\n").partition(": ")
-                        fields[name] = value
-                    elif fields["event"] == "failure":
-                        raise VarveError(json.loads(fields["data"])["error"])
-                    else:
-                        position = fields["id"]
-                        if fields["event"] == "transaction":
-                            yield json.loads(fields["data"])
+            try:
+                for event in self.events(position):
+                    if event["event"] == "failure":
+                        raise VarveError(json.loads(event["data"])["error"])
+                    position = event["id"]
+                    if event["event"] == "transaction":
+                        yield json.loads(event["data"])
+            except VarveError as error:
+                if error.code not in PASSING:
+                    raise
+            except (OSError, HTTPException):
+                pass
             time.sleep(1)
 
 

@@ -76,26 +76,31 @@ class Database {
     return (await this.call<{ result: Row[] }>("POST", "/query?values=safe", body)).result;
   }
 
-  // Each transaction after a position. If the server closes the stream, it resumes. Unlike an
-  // EventSource, fetch can send a token.
+  // Unlike an EventSource, fetch can send a token.
+  private async *events(position: string): AsyncGenerator<Record<string, string>> {
+    const parameters = new URLSearchParams({ after: position, values: "safe" });
+    const response = await this.open("GET", `/transactions?${parameters}`);
+    let text = "";
+    for await (const piece of response.body!.pipeThrough(new TextDecoderStream())) {
+      const events = (text + piece).split("\n\n");
+      text = events.pop()!;
+      for (const event of events) {
+        yield Object.fromEntries(event.split("\n").map((line) => line.split(/: (.*)/s)));
+      }
+    }
+  }
+
+  // Each transaction after a position. It resumes if the stream breaks, as in a restart.
   async *follow(position: string): AsyncGenerator<Transaction> {
     for (; ; await sleep(1000)) {
-      const parameters = new URLSearchParams({ after: position, values: "safe" });
-      const response = await this.open("GET", `/transactions?${parameters}`);
-      let text = "";
-      for await (const piece of response.body!.pipeThrough(new TextDecoderStream())) {
-        const events = (text + piece).split("\n\n");
-        text = events.pop()!;
-        for (const event of events) {
-          const field = (name: string) =>
-            event
-              .split("\n")
-              .find((line) => line.startsWith(`${name}: `))!
-              .slice(name.length + 2);
-          if (field("event") === "failure") throw new VarveError(JSON.parse(field("data")).error);
-          position = field("id");
-          if (field("event") === "transaction") yield JSON.parse(field("data"));
+      try {
+        for await (const { event, id, data } of this.events(position)) {
+          if (event === "failure") throw new VarveError(JSON.parse(data).error);
+          position = id;
+          if (event === "transaction") yield JSON.parse(data);
         }
+      } catch (error) {
+        if (error instanceof VarveError && !PASSING.has(error.code)) throw error;
       }
     }
   }
