@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness.monitoring import Metrics
 from http_api.client import Api
 from http_api.lakes import ALDER, NAMES, UUID
 
@@ -92,6 +93,15 @@ def test_shapes_columns_and_limits(surveyed):
         cut = ask("[?n ...] :order-by ?n", limit=limit)
         assert (cut["result"], cut["count"], cut["truncated"]) == (result, limit, limit < 2)
     assert ":lake/depth" in surveyed.call("POST", "/explain", {"query": DEPTHS})["plan"]
+
+
+def test_a_query_that_its_limit_cuts_counts_as_done(surveyed):
+    def done():
+        return Metrics(surveyed.server)("varve_queries_total", kind="query", code="ok") or 0
+
+    before = done()
+    assert surveyed.query(NAMES, limit=1) == ["Alder"]
+    assert done() == before + 1
 
 
 DEPTHS = '[:find [?d ...] :where [[:lake/name "Alder"] :lake/depth ?d] :order-by ?d]'
