@@ -182,7 +182,7 @@ def test_malformed_rows_of_a_forwarded_write_commit_nothing(api):
         ]:
             with refused("INVALID_ARGUMENT", "the rows are malformed"):
                 send(encoded)
-        with refused("UNIMPLEMENTED", "have format 2"):
+        with refused("FAILED_PRECONDITION", "have format 2"):
             send(b"\2" + good[1:])
         assert "not an edit of a row" in send(rows(ids, field("varve/edit", 1, 2))).error.cause
         assert "both forms and rows" in send(good, forms={"edn": "[]"}).error.cause
