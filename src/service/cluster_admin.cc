@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/logging.h"
 #include "service/follow.h"
 
 namespace varve::service {
@@ -15,6 +16,8 @@ using cluster::Role;
 constexpr Millis kAnnounceInterval = 1000;
 constexpr Millis kSilentAfter = 3 * kAnnounceInterval;
 constexpr Millis kForgottenAfter = Millis{600} * 1000;
+// Fewer may be lost to a leader that is being replaced.
+constexpr int kTellingFailures = 3;
 constexpr std::size_t kMaxServers = 1024;
 constexpr std::chrono::milliseconds kGlance{50};
 
@@ -173,15 +176,45 @@ void ClusterAdmin::keep_announcing() {
   while (!closing_.cancelled() && !router_.leaving().cancelled()) {
     const std::optional<Leader> leader = router_.other_leader();
     const ServerReport own = own_report();
+    if (!leader || leader->epoch != epoch) forget_failures();
     if (leader && !own.address.empty() &&
         (leader->epoch != epoch || now() - last >= kAnnounceInterval)) {
       epoch = leader->epoch;
       last = now();
-      if (auto all = router_.calls().announce(*leader, own, closing_)) inherit(*std::move(all));
+      announce_to(*leader, own);
     }
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kGlance);
   }
+}
+
+void ClusterAdmin::announce_to(const Leader& leader, const ServerReport& own) {
+  auto all = router_.calls().announce(leader, own, closing_);
+  if (all) {
+    if (failures_ == kTellingFailures) report(Severity::kInfo, "in touch with the leader again");
+    forget_failures();
+    inherit(*std::move(all));
+    return;
+  }
+  // Any other error says that the leader is busy, or this server is closing.
+  if (all.error().code != Code::kNoLeader) return;
+  if (failures_ + 1 == kTellingFailures) {
+    report(Severity::kWarning, "writes cannot be passed on: " + all.error().cause);
+  }
+  failures_ = std::min(failures_ + 1, kTellingFailures);
+  const std::scoped_lock lock(mutex_);
+  if (failures_ == kTellingFailures) contact_trouble_ = std::move(all.error().cause);
+}
+
+void ClusterAdmin::forget_failures() {
+  failures_ = 0;
+  const std::scoped_lock lock(mutex_);
+  contact_trouble_.clear();
+}
+
+std::string ClusterAdmin::contact_trouble() const {
+  const std::scoped_lock lock(mutex_);
+  return contact_trouble_;
 }
 
 // So that if this server takes over, it can tell which servers are missing.

@@ -27,6 +27,10 @@ class ClusterAdmin final : public ClusterService {
   // Gives the servers that are in touch a few seconds to show all that this one shows now.
   void await_others(const Cancellation& stop);
 
+  // Why this server's last few reports have not reached the leader, so that no write would either;
+  // empty if they have. A wrong key or certificate shows here, since following needs neither.
+  [[nodiscard]] std::string contact_trouble() const;
+
   // Takes another server's report, and returns every server's.
   Result<std::vector<ServerReport>> note(ServerReport report);
 
@@ -41,13 +45,17 @@ class ClusterAdmin final : public ClusterService {
   std::vector<ServerReport> roster();
   Result<std::string> choose_successor(const std::string& to, const Cancellation& stop);
   void keep_announcing();
+  void announce_to(const Leader& leader, const ServerReport& own);
+  void forget_failures();
   void inherit(std::vector<ServerReport> all);
 
   Router& router_;
   Cancellation closing_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::map<std::string, Entry> others_;
+  std::string contact_trouble_;
+  int failures_ = 0;        // of reports in a row, to one leader; only the announcer uses it
   std::jthread announcer_;  // last, so that it ends before what it uses
 };
 

@@ -1,6 +1,7 @@
 #include "service/host.h"
 
 #include "service/admin.h"
+#include "service/cluster_admin.h"
 #include "service/router.h"
 
 namespace varve::service {
@@ -20,6 +21,9 @@ ServerStatus server_status(const Host& host) {
     status.lease_expiry = standing.lease->renewed_at + standing.lease->duration;
   }
   if (!standing.trouble.empty()) status.trouble = standing.trouble;
+  if (status.trouble.empty() && host.admin != nullptr) {
+    status.trouble = host.admin->contact_trouble();
+  }
   status.leaving = host.router->leaving().cancelled();
   return status;
 }

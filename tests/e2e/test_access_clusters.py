@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from access.locked import KEY, WRONG, Rpcs, as_holder, key_file, new_token, stamps
+from access.locked import KEY, WRONG, Rpcs, as_holder, fetch, key_file, new_token, stamps
 from harness.cli import Cli
 from harness.client import refused
 from harness.cluster import Cluster, Ports
@@ -90,6 +90,12 @@ def test_servers_that_could_not_talk_are_told_why(keyed, tmp_path):
     cli = as_holder(cluster.cli(odd), web)
     eventually(lambda: "--server-key-file" in cli.error(*once, stdin=item("a")), "the remedy")
     assert cluster.cli(cluster.servers[0]).json("query", "shop", SKUS) == []
+
+    # It says so unasked, and once.
+    operator = as_holder(cli, "x" * 32)
+    eventually(lambda: "--server-key-file" in str(operator.json("status")), "its trouble")
+    assert b"\nvarve_trouble 1\n" in fetch(odd.http, "GET", "/metrics", "x" * 32)[1]
+    assert odd.log().count("warning: writes cannot be passed on") == 1
 
 
 def test_a_cluster_without_a_key_takes_no_token(tmp_path):
