@@ -18,6 +18,7 @@ from access.locked import (
     new_token,
     stamps,
 )
+from certificates import Authority
 from harness.cli import Cli
 from harness.client import field, refused
 from harness.server import PATIENCE, Server, eventually
@@ -296,3 +297,16 @@ def test_only_a_locked_server_may_leave_loopback(tmp_path):
         assert "in use" in cli.error(*serve, "--server-key-file", key_file(tmp_path))
         new_token(cli, "root", "--admin", "*")
         assert "in use" in cli.error(*serve)
+
+
+def test_strangers_failed_handshakes_do_not_fill_the_log(start_server, tmp_path):
+    server = start_server(*Authority(tmp_path).issue().flags)
+    host, port = server.address.rsplit(":", 1)
+    for _ in range(100):
+        with socket.create_connection((host, int(port)), PATIENCE) as plain:
+            plain.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+            with contextlib.suppress(ConnectionError):
+                while plain.recv(4096):
+                    pass
+    assert 0 < server.log().count("Handshake failed") <= 30
+    assert "further remarks are left out" in server.log()
