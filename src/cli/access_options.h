@@ -36,6 +36,7 @@ class AccessOptions {
  private:
   Status read_keys(std::string_view path);
 
+  std::string key_file_;
   std::vector<std::string> keys_;  // all are accepted, so that a key can be replaced in steps
 };
 

@@ -77,7 +77,11 @@ class TokenGate final : public Gate {
     const std::optional<std::string_view> secret = auth::bearer_secret(authorization);
     if (!secret) return token_needed("the Authorization header holds no bearer token");
     const auto found = now->by_hash.find(auth::hash_of_secret(*secret));
-    if (found == now->by_hash.end()) return token_needed("this server does not know the token");
+    if (found == now->by_hash.end()) {
+      return fail(Code::kUnauthenticated, "this server does not know the token", {},
+                  "give the secret just as `varve token create` printed it, not the token's name, "
+                  "and check that it was made on this server or cluster");
+    }
     if (!now->live.contains(found->second->name)) return token_revoked(found->second->name);
     return found->second;
   }

@@ -4,6 +4,7 @@ import contextlib
 import json
 import secrets
 import sys
+from pathlib import Path
 
 import pytest
 from access.locked import KEY, WRONG, as_holder, fetch, key_file, new_token
@@ -152,6 +153,7 @@ def test_a_command_does_not_repeat_a_secret_in_the_wrong_place(tmp_path, nowhere
     serve = ["serve", "--data", "data", "--listen", "127.0.0.1:0"]
     remote = [*serve, "--cluster-name", "east", "--remote", f"west={nowhere}", "--remote-token"]
     (tmp_path / "varve.toml").write_text(f'remote-token = ["west={WRONG}\n')
+    (tmp_path / "key.toml").write_text(f'server-key-file = "{KEY}"\n')
     for args in [
         ["status", WRONG],
         ["status", f"--tokn={WRONG}"],
@@ -164,8 +166,36 @@ def test_a_command_does_not_repeat_a_secret_in_the_wrong_place(tmp_path, nowhere
         [*remote, WRONG],
         [*remote, f"west={KEY}"],
         [*serve, "--config", "varve.toml"],
+        [*serve, "--server-key-file", KEY],
+        [*serve, "--config", tmp_path / "key.toml"],
     ]:
         with cli.start(*args) as process:
             out, err = process.communicate(timeout=30)
         assert process.returncode in (1, 2), args
         require_none([WRONG[6:], KEY, PASSWORD, AWS_SECRET], (out + err).decode(), args[:2])
+
+
+def test_a_key_that_looks_like_a_token_is_masked_like_one(start_server, tmp_path):
+    key = "varve_" + KEY
+    server = start_server("--server-key-file", key_file(tmp_path, key))
+    cli = as_holder(Cli(tmp_path, "--server", server.address), key)
+    said = cli.error("token", "revoke", key) + cli.error("db", "delete", key)
+    assert "token.revoke" in server.log()
+    require_none([KEY], said + server.log(), "an error or the log")
+
+
+@pytest.mark.parametrize(("mode", "warned"), [(0o644, True), (0o640, False)])
+def test_a_key_that_every_user_may_read_is_warned_of(start_server, tmp_path, mode, warned):
+    path = key_file(tmp_path)
+    path.chmod(mode)
+    assert ("chmod o-r" in start_server("--server-key-file", path).log()) == warned
+
+
+@pytest.mark.parametrize("output", ["table", "json"])
+def test_a_secret_that_cannot_be_printed_is_said_to_be_lost(tmp_path, output):
+    cli = Cli(tmp_path, "--data", tmp_path / "data")
+    create = ["token", "create", "root", "--admin", "*", "--format", output]
+    with Path("/dev/full").open("wb") as full, cli.start(*create, stdout=full) as process:
+        _, err = process.communicate(timeout=30)
+    assert process.returncode == 1
+    assert b"created the token root, but its secret is lost" in err

@@ -67,14 +67,24 @@ class TokenCreate final : public ClientCommand {
     VARVE_ASSIGN(const std::string secret, session.engine != nullptr
                                                ? service::create_token(*session.engine, request_)
                                                : net::call_create_token(*session.remote, request_));
-    if (session.format != Format::kTable) {
-      return print_record(session.format, {{"name", Form::string(request_.name())},
-                                           {"secret", Form::string(secret)}});
+    const std::string created = "created the token " + request_.name();
+    if (const Status shown = show_secret(session.format, secret); !shown) {
+      const std::string& cause = shown.error().cause;
+      return fail(Code::kIo,
+                  fmt::format("{}, but its secret is lost, since it could not be printed: {}",
+                              created, cause.empty() ? "the pipe is closed" : cause),
+                  {}, "make another, with --data if this was the only admin, and revoke this one");
     }
-    VARVE_TRY(write_out(secret + '\n'));
-    VARVE_TRY(flush_out());
-    tell(fmt::format("created the token {}; its secret is shown only this once", request_.name()));
+    if (session.format == Format::kTable) tell(created + "; its secret is shown only this once");
     return {};
+  }
+
+  [[nodiscard]] Status show_secret(Format format, const std::string& secret) const {
+    VARVE_TRY(format == Format::kTable
+                  ? write_out(secret + '\n')
+                  : print_record(format, {{"name", Form::string(request_.name())},
+                                          {"secret", Form::string(secret)}}));
+    return flush_out();
   }
 
   v1::CreateTokenRequest request_;

@@ -23,6 +23,7 @@ T_MASK = (1 << 42) - 1
 def key_file(folder, *keys):
     path = folder / f"{secrets.token_hex(4)}.key"
     path.write_text("".join(f"{key}\n" for key in keys or [KEY]))
+    path.chmod(0o600)
     return path
 
 
