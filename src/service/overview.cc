@@ -13,6 +13,7 @@
 #include "service/queries.h"
 #include "service/readiness.h"
 #include "service/sinks.h"
+#include "service/token_listings.h"
 #include "sink/records.h"
 #include "sync/hub.h"
 #include "sync/stored_layout.h"
@@ -134,10 +135,8 @@ std::optional<DatabaseFlow> database_flow(engine::Engine& engine, const std::str
   return flow;
 }
 
-void withhold_trouble(Overview& overview) {
-  const auto withhold = [](std::string& trouble) {
-    if (!trouble.empty()) trouble = "there is trouble; a token that reads every database sees what";
-  };
+void withhold_trouble(Overview& overview, const Caller& caller) {
+  const auto withhold = [&](std::string& trouble) { trouble = visible_trouble(trouble, caller); };
   withhold(overview.server.trouble);
   withhold(overview.statistics.trouble);
   if (!overview.cluster) return;
@@ -205,7 +204,7 @@ Overview Monitor::overview(const Gate& gate, const Caller& caller) {
       overview.databases.push_back(*std::move(flow));
     }
   }
-  if (!gate.check(caller, Operation::kMonitor)) withhold_trouble(overview);
+  withhold_trouble(overview, caller);
   return overview;
 }
 

@@ -1,6 +1,6 @@
 #include "service/readiness.h"
 
-#include "service/cluster_service.h"
+#include "service/cluster_admin.h"
 #include "service/router.h"
 
 namespace varve::service {
@@ -15,7 +15,8 @@ Readiness readiness(const Host& host, bool draining, bool must_lead) {
     readiness.reason = "draining";
   } else if (!standing.has_leader) {
     readiness.reason = "no_leader";
-  } else if (!standing.trouble.empty()) {
+  } else if (!standing.trouble.empty() ||
+             (host.admin != nullptr && !host.admin->contact_trouble().empty())) {
     readiness.reason = "trouble";
   } else if (must_lead && standing.role != cluster::Role::kLeader) {
     readiness.reason = "not_leader";

@@ -8,6 +8,7 @@ from harness.cli import Cli
 from harness.client import refused
 from harness.cluster import Cluster, Ports
 from harness.cluster_load import PATIENT, STEADY, code_name
+from harness.monitoring import unready
 from harness.server import Server, eventually
 from harness.shop import SCHEMA, SKUS, item, write
 from satellite.fixtures import create_notes, note_ids
@@ -95,6 +96,7 @@ def test_servers_that_could_not_talk_are_told_why(keyed, tmp_path):
     operator = as_holder(cli, "x" * 32)
     eventually(lambda: "--server-key-file" in str(operator.json("status")), "its trouble")
     assert b"\nvarve_trouble 1\n" in fetch(odd.http, "GET", "/metrics", "x" * 32)[1]
+    assert unready(odd) == "trouble"
     assert odd.log().count("warning: writes cannot be passed on") == 1
 
 
