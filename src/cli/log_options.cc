@@ -1,5 +1,6 @@
 #include "cli/log_options.h"
 
+#include "cli/hangups.h"
 #include "cli/text.h"
 
 namespace varve::cli {
@@ -29,6 +30,7 @@ Parameters LogOptions::parameters() {
 Status LogOptions::run(const std::function<Status()>& serve) const {
   set_log_level(level_);
   set_log_format(format_);
+  const Hangups hangups;
   Status outcome = serve();
   if (outcome) {
     announce("stopped");

@@ -43,6 +43,18 @@ Result<const Parameter*> find_setting(const edn::Form& key, const Parameters& pa
               fmt::format("the settings are {}", fmt::join(names, ", ")));
 }
 
+// Where the path begins in an option's value, if it has one.
+std::size_t start_of_path(const Parameter& parameter, std::string_view text) {
+  constexpr std::string_view kFileReference = "=file:";
+  if (parameter.value.ends_with("file:PATH")) {
+    const std::size_t at = text.find(kFileReference);
+    return at == std::string_view::npos ? at : at + kFileReference.size();
+  }
+  const bool is_path = parameter.value == "DIR" || (parameter.value == "FILE" && text != "-") ||
+                       (parameter.value == "URL" && !text.contains(':'));
+  return is_path ? 0 : std::string_view::npos;
+}
+
 Status apply_setting(const Parameter& parameter, const edn::Form& value,
                      const std::filesystem::path& base) {
   if (value.is(edn::Kind::kVector) && parameter.use == Parameter::Use::kRepeated) {
@@ -54,9 +66,9 @@ Status apply_setting(const Parameter& parameter, const edn::Form& value,
   }
   const std::string text = cell_text(value);
   if (text.contains('\0')) return fail(Code::kInvalid, "the value holds a null character");
-  const bool is_path = parameter.value == "DIR" || (parameter.value == "FILE" && text != "-") ||
-                       (parameter.value == "URL" && !text.contains(':'));
-  return parameter.set(is_path && !text.empty() ? (base / text).string() : text);
+  const std::size_t path = start_of_path(parameter, text);
+  if (path >= text.size()) return parameter.set(text);
+  return parameter.set(text.substr(0, path) + (base / text.substr(path)).string());
 }
 
 Status apply_settings(std::string_view text, const Parameters& parameters,

@@ -64,6 +64,12 @@ Result<net::GrpcSecurity> TlsOptions::load() const {
   return security;
 }
 
+void warn_of_no_tls(std::string_view option, const std::string& address) {
+  report(Severity::kWarning, std::string(option) + " " + address +
+                                 " has no TLS, so tokens and data cross the network in the clear; "
+                                 "give --tls-cert and --tls-key");
+}
+
 Result<TlsTrust> read_tls_trust(std::string_view path) {
   const std::string file(path);
   VARVE_ASSIGN(std::string pem, read_text(file));

@@ -23,6 +23,9 @@ class TlsOptions {
   std::string authorities_file_;
 };
 
+// For a listener beyond loopback. `option` is the one that gave its address.
+void warn_of_no_tls(std::string_view option, const std::string& address);
+
 // The authorities in a PEM file.
 Result<TlsTrust> read_tls_trust(std::string_view path);
 

@@ -296,7 +296,10 @@ def test_only_a_locked_server_may_leave_loopback(tmp_path):
         assert "anyone who can reach" in cli.error(*serve)
         assert "in use" in cli.error(*serve, "--server-key-file", key_file(tmp_path))
         new_token(cli, "root", "--admin", "*")
-        assert "in use" in cli.error(*serve)
+        said = cli.error(*serve)
+        assert "in use" in said
+        assert f"--listen {serve[-1]} has no TLS" in said
+        assert "no TLS" not in cli.error(*serve, *Authority(tmp_path).issue().flags)
 
 
 def test_strangers_failed_handshakes_do_not_fill_the_log(start_server, tmp_path):

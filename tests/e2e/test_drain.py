@@ -47,6 +47,13 @@ def ends_cleanly(server):
     server.kill()
 
 
+def test_a_hangup_is_answered_and_stops_nothing(start_server):
+    server = start_server()
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "SIGHUP does nothing" in server.log(), "the warning")
+    assert unready(server) is None
+
+
 def test_work_in_hand_finishes_while_new_work_is_refused(start_server):
     server = start_server(*NO_HURRY)
     stock(server, items(400))

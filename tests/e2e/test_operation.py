@@ -72,6 +72,15 @@ def test_a_journal_node_takes_a_config_file(tmp_path):
     assert (tmp_path / "node").is_dir()
 
 
+def test_a_remotes_token_is_found_beside_the_config_file(tmp_path, start_server):
+    (tmp_path / "west.token").write_text("a-secret\n")
+    (tmp_path / "c.toml").write_text(
+        'cluster-name = "east"\nremote = ["west=127.0.0.1:1"]\n'
+        'remote-token = ["west=file:west.token"]'
+    )
+    assert "listening on" in start_server("--config", tmp_path / "c.toml").log()
+
+
 def test_json_logs_are_json_to_the_end(start_server):
     server = start_server("--log-format", "json", "--meta", "127.0.0.1:0")
     second = ["serve", "--data", server.data, "--listen", "127.0.0.1:0", "--log-format", "json"]

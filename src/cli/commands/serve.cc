@@ -145,6 +145,7 @@ class ServeCommand final : public Command {
   }
 
   Status serve(const service::Host& host, const Interrupt& interrupt) {
+    if (!listen_.is_loopback() && !security_.identity) warn_of_no_tls("--listen", listen_.text());
     Serving serving = {host, listen_, insecure_, security_, folder_};
     const auto parts = std::move(parts_);  // they end after the listener, and before the engine
     std::unique_ptr<net::GrpcServer> server;

@@ -3,6 +3,7 @@
 #include "base/logging.h"
 #include "cli/server_part.h"
 #include "cli/text.h"
+#include "cli/tls_options.h"
 #include "cli/values.h"
 #include "net/http/dispatch.h"
 #include "net/http/tls.h"
@@ -106,11 +107,7 @@ class HttpPart final : public ServerPart {
           "make a token first with `varve token create`, give --server-key-file, use a "
           "loopback address, or accept that with --insecure");
     }
-    if (!serving_->security.identity) {
-      report(Severity::kWarning, "--http " + address.text() +
-                                     " has no TLS, so tokens and data cross the network in the "
-                                     "clear; give --tls-cert and --tls-key");
-    }
+    if (!serving_->security.identity) warn_of_no_tls("--http", address.text());
     return {};
   }
 
