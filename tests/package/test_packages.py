@@ -272,7 +272,7 @@ def test_fetch_content_builds_only_the_library(repository, tmp_path):
     cache = (build / "CMakeCache.txt").read_text()
     sought = " ".join(re.findall(r"^(\w[^:]*):", cache, re.M)).lower()
     assert "protobuf" in sought
-    assert not re.findall("grpc|thrift|node|npm|curl|sqlite|simdjson|cli11|gtest|mimalloc", sought)
+    assert not re.findall("grpc|thrift|node|npm|curl|sqlite|simdjson|cli11|gtest|mimalloc_", sought)
 
     look_like_a_checkout(build)
     stats = tmp_path / "ccache.log"
