@@ -172,3 +172,60 @@ def test_offers_newer_data(console, surveyed):
     console.button("Newer data: refresh").click()
     console.expect_cells(16)
     expect(console.slider).to_have_attribute("max", "5")
+
+
+def test_a_t_yet_to_come_is_the_latest(console, surveyed):
+    surveyed.cli.run("db", "fork", "lakes", "early")
+    console.open(surveyed, "early", q=TARN_DEPTH, t=99).expect_cells(15)
+    expect(console.button("Latest")).to_be_disabled()
+    assert "t=" not in console.page.url
+    surveyed.cli.run("transact", "early", "-", stdin='[{:lake/name "Tarn" :lake/depth 16}]')
+    expect(console.button("Newer data: refresh")).to_be_visible()
+
+
+def test_rows_do_not_outlive_their_database(console, surveyed):
+    def make(t):
+        surveyed.cli.run("db", "fork", "lakes", "remade", "--as-of", t)
+
+    def delete():
+        surveyed.cli.run("db", "delete", "remade")
+
+    make(3)
+    console.open(surveyed, "remade", q=TARN_DEPTH).expect_cells(15)
+    delete()
+    expect(console.heading("There is no database “remade”")).to_be_visible()
+    make(2)
+    console.expect_cells(14)
+
+    # This time the console does not see it go.
+    console.page.route("**/overview", lambda route: route.abort())
+    expect(console.page.locator(".banner")).to_be_visible()
+    delete()
+    make(1)
+    console.page.unroute("**/overview")
+    console.button("Newer data: refresh").click()
+    console.expect_cells(12)
+
+
+def test_a_tables_link_brings_its_query_back_after_an_edit(console, surveyed):
+    console.open(surveyed, "lakes")
+    expect(console.summary).to_contain_text("2 rows")
+    console.write("[:find")
+    console.page.get_by_role("navigation", name="Tables").get_by_role("link", name="lake").click()
+    expect(console.editor).to_contain_text("(pull ?e [*])")
+
+
+def test_doubles_look_like_doubles_and_infinities_sort_as_numbers(console, surveyed):
+    given = "[44.0 ##Inf 7 ##-Inf]"
+    console.open(surveyed, "lakes", q="[:find ?n :in [?n ...]]", inputs=[given])
+    console.button("?n").click()
+    console.expect_cells("-Inf", 7, "44.0", "Inf")
+
+
+def test_a_cell_shows_spaces_and_line_breaks(console, surveyed):
+    console.open(surveyed, "lakes", q="[:find ?s :in [?s ...]]", inputs=[r'[" a  b\nc" ""]'])
+    console.button("?s").click()
+    expect(console.page.get_by_role("columnheader").last).to_have_attribute(
+        "aria-sort", "ascending"
+    )
+    assert console.cells.all_inner_texts() == ['""', " a  b↵c"]

@@ -68,6 +68,33 @@ def test_a_long_history_opens_on_its_latest_changes(console, surveyed):
     expect(console.layers).to_have_count(703)
 
 
+def test_a_history_is_of_one_moment_and_offers_a_later_one(console, surveyed):
+    surveyed.cli.run("db", "fork", "lakes", "rising")
+
+    def write_first(route):
+        surveyed.cli.run("transact", "rising", "-", stdin='[{:lake/name "Tarn" :lake/depth 16}]')
+        route.continue_()
+
+    console.page.route("**/pull?*", write_first, times=1)
+    console.open(surveyed, "rising", "history", e=TARN)
+    now = console.page.get_by_label("Now").locator("dd")
+    expect(now).to_have_text(["Tarn", "15"])
+    console.button("Newer data: refresh").click()
+    expect(now).to_have_text(["Tarn", "16"])
+    assert changes_in(console.layers.first) == [(":lake/depth", "15", "16")]
+
+
+def test_an_attribute_may_be_named_like_a_member_of_every_object(console, surveyed):
+    surveyed.cli.run("db", "fork", "lakes", "dams")
+    forms = """[{:db/ident :constructor :db/valueType :db.type/string}]
+               [{:lake/name "Mere" :constructor "beavers"}]"""
+    surveyed.cli.run("transact", "dams", "-", stdin=forms)
+    query = "[:find ?n (pull ?l [:lake/depth :constructor]) :where [?l :lake/name ?n] :order-by ?n]"
+    console.open(surveyed, "dams", q=query).expect_cells("Mere", 31, "beavers", "Tarn", 15, "")
+    console.open(surveyed, "dams", "history", e=TARN)
+    expect(console.page.get_by_label("Now").locator("dd")).to_have_text(["Tarn", "15"])
+
+
 def overlap(a, b):
     sides = [("x", "width"), ("y", "height")]
     return all(a[at] < b[at] + b[size] and b[at] < a[at] + a[size] for at, size in sides)

@@ -3,6 +3,14 @@ import type * as Api from "./types";
 
 const TAGGED = "values=tagged";
 
+const WHOLE_DOUBLE = /\d(\.0|e\+?\d+)[,\]}]/i;
+
+/** Tags a double such as 44.0, which would pass for a long, if the browser gives its source. */
+function keepDouble(_key: string, value: unknown, context?: { source?: string }): unknown {
+  const source = context?.source ?? "";
+  return Number.isInteger(value) && /[.e]/i.test(source) ? { "#double": source } : value;
+}
+
 function failureIn(text: string): Failure | null {
   try {
     const { code, cause, remedy, place } = (JSON.parse(text) as { error: Api.Problem }).error;
@@ -60,7 +68,9 @@ export class Client {
       );
     }
     try {
-      return JSON.parse(text) as T;
+      // A reviver makes parsing several times slower.
+      const needed = path.endsWith(TAGGED) && WHOLE_DOUBLE.test(text);
+      return JSON.parse(text, needed ? keepDouble : undefined) as T;
     } catch {
       const lastLine = text.slice(text.trimEnd().lastIndexOf("\n") + 1);
       throw (
@@ -89,9 +99,10 @@ export class Database {
     return this.call("explain", signal, query);
   }
 
-  /** The entity's present attributes. */
-  async pull(entity: number, signal: AbortSignal): Promise<Api.ValueMap | null> {
-    return (await this.call<{ result: Api.ValueMap | null }>(`pull?${TAGGED}`, signal, { entity }))
+  /** The entity's attributes as of `t`. */
+  async pull(entity: number, t: number, signal: AbortSignal): Promise<Api.ValueMap | null> {
+    const body = { entity, as_of: t };
+    return (await this.call<{ result: Api.ValueMap | null }>(`pull?${TAGGED}`, signal, body))
       .result;
   }
 

@@ -25,6 +25,11 @@ export interface Moment {
   instant: string | null;
 }
 
+/** What a read was as of, and the latest t when it ran. */
+export interface Reading extends Moment {
+  basis_t: number;
+}
+
 export interface Attribute {
   ident: string;
   type: string;
@@ -57,14 +62,14 @@ export interface Query {
   history?: boolean;
 }
 
-export interface QueryResult extends Moment {
+export interface QueryResult extends Reading {
   columns: string[];
   types: ValueType[];
   result: Value[][];
   truncated: boolean;
 }
 
-export interface Plan extends Moment {
+export interface Plan extends Reading {
   plan: string;
 }
 
@@ -76,7 +81,7 @@ export interface Change extends Moment {
   after: Value;
 }
 
-export interface History {
+export interface History extends Reading {
   entity: number;
   changes: Change[];
   truncated: boolean;

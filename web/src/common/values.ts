@@ -45,6 +45,11 @@ export function isMap(value: Value): value is ValueMap {
   return scalarOf(value) === null && !Array.isArray(value);
 }
 
+/** Undefined if it lacks the key, even one that every object inherits, such as "constructor". */
+export function valueAt(map: ValueMap | null, key: string): Value | undefined {
+  return map && Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
 function* piecesOf(value: Value, type: ValueType, nested: boolean): Generator<Piece> {
   const scalar = scalarOf(value, type);
   if (scalar) {

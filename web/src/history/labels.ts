@@ -2,7 +2,7 @@
 import type { Database } from "../api/client";
 import type { Schema, ValueMap } from "../api/types";
 import { nameOf } from "../common/tables";
-import { textOf } from "../common/values";
+import { textOf, valueAt } from "../common/values";
 
 export type Labels = Map<number, string>;
 
@@ -32,8 +32,8 @@ export async function labelsOf(
     .catch(() => null);
   const labels: Labels = new Map();
   for (const [entity, pulled] of answer?.result ?? []) {
-    const names = [":db/ident", ...idents].map(
-      (ident) => (pulled as ValueMap | null)?.[ident.slice(1)],
+    const names = [":db/ident", ...idents].map((ident) =>
+      valueAt(pulled as ValueMap | null, ident.slice(1)),
     );
     const name = names.find(Boolean);
     if (name) labels.set(Number(entity), textOf(name, null, 80));

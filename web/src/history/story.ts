@@ -2,12 +2,12 @@
 import type { Database } from "../api/client";
 import type { Change, History, Schema, Value, ValueMap } from "../api/types";
 import { namespaceOf } from "../common/tables";
-import { isMap, scalarOf } from "../common/values";
+import { isMap, scalarOf, valueAt } from "../common/values";
 import { type Labels, labelsOf } from "./labels";
 
 export interface Story extends History {
   schema: Schema;
-  /** Each value that it has now, by attribute. A ref is an id. */
+  /** Each value that it has as of `t`, by attribute. A ref is an id. */
   present: [attribute: string, values: Value[]][];
   labels: Labels;
 }
@@ -25,7 +25,7 @@ const FIRST_ORDINARY_ID = 2 * 2 ** 42;
 
 function presentOf(pulled: ValueMap | null, schema: Schema): Story["present"] {
   return schema.attributes.flatMap(({ ident, many, type }): Story["present"] => {
-    const value = pulled?.[ident.slice(1)];
+    const value = valueAt(pulled, ident.slice(1));
     if (value === undefined) return [];
     const values = many && Array.isArray(value) ? value : [value];
     const idOf = (ref: Value) =>
@@ -73,7 +73,7 @@ export async function readStory(
     database.schema(signal),
   ]);
   const [pulled, labels] = await Promise.all([
-    database.pull(history.entity, signal),
+    database.pull(history.entity, history.t, signal),
     labelsOf(database, schema, [history.entity, ...refsIn(history.changes)], signal),
   ]);
   return { ...history, schema, present: presentOf(pulled, schema), labels };

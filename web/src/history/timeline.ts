@@ -17,8 +17,8 @@ export class Timeline {
     private readonly story: Story,
   ) {}
 
-  /** `more` asks for earlier changes, if there is room for them. */
-  render(more: (() => void) | null): HTMLElement {
+  /** `more` asks for earlier changes, if there is room for them. `notice` goes in the heading. */
+  render(more: (() => void) | null, notice: HTMLElement): HTMLElement {
     const { entity, changes, truncated, labels, present } = this.story;
     const layers = layersOf(this.story);
     const tables = new Set(changes.map(({ attribute }) => namespaceOf(attribute)));
@@ -29,7 +29,7 @@ export class Timeline {
       h("h1", {}, labels.get(entity) ?? `Entity ${entity}`),
       ...[...tables].map((table) => h("span", { class: "badge" }, table)),
       !present.length && h("span", { class: "badge bad" }, "retracted"),
-      h("p", {}, labels.has(entity) && h("code", {}, String(entity)), extent),
+      h("p", {}, labels.has(entity) && h("code", {}, String(entity)), extent, " ", notice),
     );
     const list = h(
       "ol",

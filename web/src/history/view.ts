@@ -1,6 +1,7 @@
 import { link } from "../common/address";
 import { h, put } from "../common/dom";
 import { whole } from "../common/format";
+import { Freshness } from "../common/freshness";
 import { Latest } from "../common/latest";
 import { empty, failed, loading } from "../common/states";
 import type { View, ViewContext } from "../common/view";
@@ -21,6 +22,8 @@ export class HistoryView implements View {
   });
   private readonly content = h("div", { class: "content" });
   private readonly request = new Latest();
+  private readonly freshness = new Freshness(() => this.read(this.entity, CHANGE_LIMITS[0]));
+  private entity = "";
 
   constructor(private readonly context: ViewContext) {
     const submit = (event: Event) => {
@@ -40,7 +43,7 @@ export class HistoryView implements View {
   }
 
   show(parameters: URLSearchParams): void {
-    const entity = (this.field.value = parameters.get("e") ?? "");
+    const entity = (this.entity = this.field.value = parameters.get("e") ?? "");
     put(this.content, loading());
     if (entity) return this.read(entity, CHANGE_LIMITS[0]);
     this.field.focus();
@@ -49,6 +52,10 @@ export class HistoryView implements View {
       (suggestions) => this.invite(suggestions),
       () => this.invite(null),
     );
+  }
+
+  tick(): void {
+    this.freshness.setBasis(this.context.basis());
   }
 
   close(): void {
@@ -69,8 +76,15 @@ export class HistoryView implements View {
   }
 
   private tell(story: Story, more: (() => void) | null): void {
-    if (story.changes.length) put(this.content, new Timeline(this.context, story).render(more));
-    else put(this.content, empty("No history", `Nothing has been said of entity ${story.entity}.`));
+    this.tick();
+    this.freshness.setRead(story.t);
+    const offer = this.freshness.element;
+    put(
+      this.content,
+      story.changes.length
+        ? new Timeline(this.context, story).render(more, offer)
+        : empty("No history", `Nothing has been said of entity ${story.entity}.`, offer),
+    );
   }
 
   private invite(suggestions: Suggestions | null): void {

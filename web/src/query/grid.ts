@@ -13,6 +13,13 @@ const SAMPLE = 200;
 
 export type Selection = { column: Column; value: Value } | null;
 
+/** A cell has one line, and Tab passes over its links. */
+function fitInCell(shown: HTMLElement): void {
+  for (const anchor of shown.querySelectorAll("a")) anchor.tabIndex = -1;
+  for (const span of shown.querySelectorAll(".string"))
+    put(span, span.textContent?.replace(/\r\n?|\n/g, "↵"));
+}
+
 /** Shows any number of rows, by making elements only for those in sight. */
 export class Grid {
   readonly element = h("div", {
@@ -142,7 +149,7 @@ export class Grid {
     const cells = this.columns.map(({ cell, type }, column) => {
       const value = cell(this.rows[row] ?? []);
       const shown = value !== undefined && showValue(this.database, value, type, CELL_CHARACTERS);
-      if (shown) for (const anchor of shown.querySelectorAll("a")) anchor.tabIndex = -1;
+      if (shown) fitInCell(shown);
       const click = (event: Event) =>
         event.target instanceof HTMLAnchorElement || this.select({ row, column });
       return h(

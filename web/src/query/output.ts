@@ -1,6 +1,7 @@
 import type { Plan, Problem, QueryResult, Schema } from "../api/types";
-import { button, type Child, h, put, refresh } from "../common/dom";
+import { button, type Child, h, put } from "../common/dom";
 import { capitalized, counted, duration, whole } from "../common/format";
+import { Freshness } from "../common/freshness";
 import { iconButton } from "../common/icons";
 import { empty, failed, loading } from "../common/states";
 import { showValue, textOf } from "../common/values";
@@ -22,10 +23,10 @@ interface OutputActions {
 /** What a query gave: its rows or its plan, or why there are none. */
 export class Output {
   readonly element: HTMLElement;
+  readonly freshness: Freshness;
   private readonly grid: Grid;
   private readonly tabs: HTMLButtonElement[];
   private readonly summary = h("span", { class: "summary", role: "status" });
-  private readonly newer = h("span");
   private readonly content = h("div", { class: "content" });
   private readonly inspector = h("div", {
     class: "inspector",
@@ -38,12 +39,20 @@ export class Output {
     private readonly database: string,
     private readonly actions: OutputActions,
   ) {
+    this.freshness = new Freshness(actions.onRun);
     this.grid = new Grid(database, (selection) => this.inspect(selection));
     this.tabs = TABS.map((tab) =>
       button({ class: "tab" }, () => actions.onTab(tab), capitalized(tab)),
     );
     const cancel = button({ class: "button small cancel" }, actions.onCancel, "Cancel");
-    const toolbar = h("div", { class: "toolbar" }, ...this.tabs, cancel, this.newer, this.summary);
+    const toolbar = h(
+      "div",
+      { class: "toolbar" },
+      ...this.tabs,
+      cancel,
+      this.freshness.element,
+      this.summary,
+    );
     this.element = h(
       "section",
       { class: "output card", "aria-label": "Output" },
@@ -97,18 +106,6 @@ export class Output {
       h("span", { class: "took" }, duration(ms)),
     );
     if (result.length) this.grid.show(columnsOf(answer, schema), result, !truncated);
-  }
-
-  /** Offers to run again, if the database has moved on by `count` transactions. */
-  showNewer(count: number): void {
-    const offer =
-      count > 0 &&
-      button(
-        { class: "link", title: "Run the query again" },
-        this.actions.onRun,
-        "Newer data: refresh",
-      );
-    refresh(this.newer, offer);
   }
 
   private asOf(t: number, past: boolean): HTMLElement {

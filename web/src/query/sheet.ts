@@ -1,6 +1,6 @@
 // A query's result as columns and rows, ready for the grid.
 import type { QueryResult, Schema, Value, ValueMap, ValueType } from "../api/types";
-import { isMap, scalarOf, textOf } from "../common/values";
+import { isMap, scalarOf, textOf, valueAt } from "../common/values";
 
 export interface Column {
   title: string;
@@ -39,7 +39,7 @@ export function columnsOf(
         key === "db/id"
           ? "ref"
           : (schema?.attributes.find(({ ident }) => ident === `:${key}`)?.type ?? null),
-      cell: (row) => (row[index] as ValueMap | null)?.[key],
+      cell: (row) => valueAt(row[index] as ValueMap | null, key),
     }));
   });
 }
@@ -58,9 +58,9 @@ function compareDecimals(a: string, b: string): number {
 export function sorted(rows: Value[][], column: Column, direction: 1 | -1): Value[][] {
   const keyed = rows.map((row) => {
     const value = column.cell(row) ?? null;
-    const kind = scalarOf(value)?.kind;
-    const text = textOf(value, null, 4096);
-    const number = kind === "number" || kind === "entity" ? Number(text) : NaN;
+    const { kind, text } = scalarOf(value) ?? { kind: null, text: textOf(value, null, 4096) };
+    const number =
+      kind === "number" || kind === "entity" ? Number(text.replace(/Inf$/, "Infinity")) : NaN;
     return { row, text, number, rank: value === null ? 0 : Number.isNaN(number) ? 2 : 1 };
   });
   type Keyed = (typeof keyed)[number];

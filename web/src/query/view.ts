@@ -1,4 +1,5 @@
-import type { Problem, Query, Schema } from "../api/types";
+import type { Problem, Query, Reading, Schema } from "../api/types";
+import { parseAddress } from "../common/address";
 import { button, h, refresh } from "../common/dom";
 import { icon } from "../common/icons";
 import { Latest } from "../common/latest";
@@ -21,7 +22,11 @@ export class QueryView implements View {
   private readonly form: QueryForm;
   private readonly slider: TimeSlider;
   private readonly output: Output;
-  private readonly sidebar = h("nav", { class: "tables", "aria-label": "Tables" });
+  private readonly sidebar = h("nav", {
+    class: "tables",
+    "aria-label": "Tables",
+    on: { click: (event) => this.onSidebarClick(event) },
+  });
   private readonly wholeHistory = h("input", {
     type: "checkbox",
     on: { change: () => this.run(true) },
@@ -32,8 +37,6 @@ export class QueryView implements View {
   private tab: Tab = "results";
   /** The parameters that the view last agreed with. */
   private published: string | null = null;
-  /** The t of the rows in sight, if they were the latest. */
-  private answered: number | null = null;
 
   constructor(private readonly context: ViewContext) {
     const { database } = context;
@@ -96,7 +99,7 @@ export class QueryView implements View {
   tick(): void {
     const basis = this.context.basis();
     this.slider.setBasis(basis);
-    this.output.showNewer(basis - (this.answered ?? basis));
+    this.output.freshness.setBasis(basis);
     const { schemaAsked } = this;
     if (basis === schemaAsked.basis || performance.now() < schemaAsked.time + SCHEMA_PERIOD_MS)
       return;
@@ -140,8 +143,7 @@ export class QueryView implements View {
   private run(step: boolean, limit: number = ROW_LIMITS[0]): void {
     this.publish(step);
     this.output.showTab(this.tab);
-    this.answered = null;
-    this.output.showNewer(0);
+    this.output.freshness.setRead(null);
     this.form.mark(null);
     if (!this.form.query.trim()) {
       this.request.cancel();
@@ -149,11 +151,11 @@ export class QueryView implements View {
     }
     const { database } = this.context;
     const text = this.form.query;
-    const past = this.slider.t !== null;
+    const asked = this.slider.t;
     const query = (): Query => ({
       query: text,
       args: this.form.args(),
-      as_of: this.slider.t ?? undefined,
+      as_of: asked ?? undefined,
       history: this.wholeHistory.checked,
     });
     const onProblem = (problem: Problem) => {
@@ -164,7 +166,7 @@ export class QueryView implements View {
     if (this.tab === "plan") {
       return this.request.start(
         async (signal) => database.explain(query(), signal),
-        (plan) => this.output.showPlan(plan, past),
+        (plan) => this.output.showPlan(plan, this.settleMoment(asked, plan)),
         onProblem,
       );
     }
@@ -173,7 +175,8 @@ export class QueryView implements View {
     this.request.start(
       async (signal) => database.query(query(), limit, signal),
       (answer) => {
-        this.answered = past ? null : answer.t;
+        const past = this.settleMoment(asked, answer);
+        this.output.freshness.setRead(past ? null : answer.t);
         this.output.showResult(
           answer,
           this.form.schema,
@@ -184,6 +187,25 @@ export class QueryView implements View {
       },
       onProblem,
     );
+  }
+
+  /** Whether it was of the past. The server takes a t yet to come for the latest; so must we. */
+  private settleMoment(asked: number | null, { basis_t }: Reading): boolean {
+    if (asked === null) return false;
+    if (asked <= basis_t) return true;
+    if (this.slider.t === asked) {
+      this.slider.t = null;
+      this.publish(false);
+    }
+    return false;
+  }
+
+  /** A link to the page's own URL goes nowhere, though the query may have been edited since. */
+  private onSidebarClick({ target, ctrlKey, metaKey, shiftKey }: MouseEvent): void {
+    const hash = (target as Element).closest("a")?.hash;
+    if (hash !== location.hash || ctrlKey || metaKey || shiftKey) return;
+    this.published = null;
+    this.show(parseAddress(hash).parameters);
   }
 
   private invitation(): HTMLElement {

@@ -36,6 +36,8 @@ export class App {
   private readonly main = h("main");
   private readonly closing = new AbortController();
   private workspace: Workspace | null = null;
+  /** Whether the workspace's database was there. One that comes back is another, by the same name. */
+  private existed = false;
 
   /** `onLeave` says that the user has signed out, or else that the server wants another token. */
   constructor(
@@ -87,7 +89,8 @@ export class App {
       .filter(Boolean)
       .join(" · ");
 
-    if (this.workspace?.database !== address.database) {
+    if (this.workspace?.database !== address.database || exists !== this.existed) {
+      this.existed = exists;
       this.workspace?.close();
       this.workspace = new Workspace(address.database, this.client, this.monitor, () =>
         this.showLinks(),
@@ -118,7 +121,8 @@ export class App {
 
     const shown = this.workspace?.element.isConnected;
     const settled = address.view === "flow" && !this.databases.length;
-    if (shown && (settled || this.databases.includes(address.database))) {
+    const exists = this.databases.includes(address.database);
+    if (shown && exists === this.existed && (settled || exists)) {
       this.header.showServer(this.monitor, address);
       this.workspace?.tick();
     } else {
