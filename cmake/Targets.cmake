@@ -59,17 +59,20 @@ function(varve_library name)
   varve_warnings(varve_${name})
 endfunction()
 
-# The program `tests/<name>_test`, from this folder's sources. Other arguments are what it links.
+# The program `tests/<name>_test`, from this folder's sources but for those after WITHOUT. Other
+# arguments are what it links.
 function(varve_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" WITHOUT)
   find_package(GTest CONFIG REQUIRED)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(REMOVE_ITEM sources ${arg_WITHOUT})
   varve_join(sources 12)
   add_executable(${name}_test ${sources})
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   # The flags must match the precompiled header's, and some libraries add -pthread.
   target_compile_options(${name}_test PRIVATE -O0 -fpch-preprocess -pthread)
-  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gtest_main)
+  target_link_libraries(${name}_test PRIVATE ${arg_UNPARSED_ARGUMENTS} GTest::gtest_main)
   target_precompile_headers(${name}_test REUSE_FROM test_pch)
   varve_warnings(${name}_test)
   add_dependencies(tests ${name}_test)
