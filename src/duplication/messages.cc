@@ -61,7 +61,8 @@ v1::ShipReceipt refusal_of(const Error& error) {
 }
 
 Error from_wire(const v1::ShipReceipt::Refusal& refusal) {
-  const bool known = refusal.code() >= raw(Code::kInvalid) && refusal.code() <= raw(Code::kForbidden);
+  const bool known =
+      refusal.code() >= raw(Code::kInvalid) && refusal.code() <= raw(Code::kForbidden);
   return {known ? static_cast<Code>(refusal.code()) : Code::kUnsupported,
           refusal.cause(),
           {},

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include <chrono>
 #include <cstdio>
 #include <fstream>
 #include <ranges>
+#include <thread>
 #include <tuple>
 
 #include "cli/output.h"
@@ -154,6 +156,8 @@ Status show_followers(Stage& stage, const Sites& sites) {
 }  // namespace
 
 Status narrate(std::string_view story) {
+  // Time to read the step before.
+  if (output_is_terminal()) std::this_thread::sleep_for(std::chrono::milliseconds(1500));
   VARVE_TRY(write_out("\n"));
   for (const auto line : std::views::split(story, '\n')) {
     VARVE_TRY(write_styled(kStoryStyle, "# " + std::string(line.begin(), line.end())));
