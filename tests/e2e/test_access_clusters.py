@@ -6,9 +6,10 @@ import pytest
 from access.locked import KEY, WRONG, Rpcs, as_holder, fetch, key_file, new_token, stamps
 from harness.cli import Cli
 from harness.client import refused
-from harness.cluster import Cluster, Ports
+from harness.cluster import Cluster
 from harness.cluster_load import PATIENT, STEADY, code_name
 from harness.monitoring import unready
+from harness.ports import Ports
 from harness.server import Server, eventually
 from harness.shop import SCHEMA, SKUS, item, write
 from satellite.fixtures import create_notes, note_ids

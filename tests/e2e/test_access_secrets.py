@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from access.locked import KEY, WRONG, as_holder, fetch, key_file, new_token
 from harness.cli import Cli
-from harness.cluster import Ports
+from harness.ports import Ports
 from harness.server import ROOT, eventually
 from harness.shop import SCHEMA, item
 from satellite.tokens import token

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness.cli import Cli, load_lakes
-from harness.cluster import Ports
+from harness.ports import Ports
 from harness.server import PATIENCE
 from satellite.fixtures import create_notes, get
 from satellite.tokens import token

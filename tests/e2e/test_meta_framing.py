@@ -18,7 +18,7 @@ from duplication.meta import (
     opening,
 )
 from duplication.sites import World
-from harness.cluster import Ports
+from harness.ports import Ports
 from harness.server import Server, run_varve
 
 QUERY = "QUERY_DUPLICATION"

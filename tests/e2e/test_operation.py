@@ -9,9 +9,9 @@ import jsonschema
 import pytest
 from harness.cli import DEPTHS, Cli, load_lakes
 from harness.client import Client, Database, refused
-from harness.cluster import Ports
 from harness.cluster_load import PATIENT, STEADY
 from harness.monitoring import Metrics, fetch, overview, unready
+from harness.ports import Ports
 from harness.server import ROOT, eventually
 from harness.shop import ALL_PAIRS, ENDLESS, SCHEMA, SKUS, item, items, write
 

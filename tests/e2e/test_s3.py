@@ -12,7 +12,7 @@ import pytest
 from buckets import proxy as faults
 from buckets.minio import REGION, SECRET, environment
 from buckets.proxy import Proxy
-from harness.cluster import Ports
+from harness.ports import Ports
 from harness.server import BINARY
 
 pytest_plugins = ["buckets.fixtures"]

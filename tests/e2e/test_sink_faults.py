@@ -8,7 +8,8 @@ import signal
 import pytest
 from harness.cli import Cli
 from harness.client import Client, Database
-from harness.cluster import Cluster, Ports
+from harness.cluster import Cluster
+from harness.ports import Ports
 from harness.server import Server, eventually
 from sinks import bank
 from sinks.relay import REQUESTS, RESPONSES

@@ -70,5 +70,9 @@ class Console:
     def _note_message(self, message):
         # The browser reports what the Content-Security-Policy refuses here. So it does a request
         # that fails, which tests cause on purpose.
-        if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            self.offences.append(message.text)
+        if message.type != "error" or message.text.startswith("Failed to load resource"):
+            return
+        # Typing over highlighted text can make the browser itself try to keep the colour.
+        by_script = ".js" in message.location["url"]
+        if by_script or not message.text.startswith("Applying inline style"):
+            self.offences.append(f"{message.text} (at {message.location['url']})")

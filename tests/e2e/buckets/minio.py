@@ -13,7 +13,7 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 
 import pytest
-from harness.cluster import Ports
+from harness.ports import Ports
 from harness.server import ROOT, eventually
 
 PROGRAM = Path(os.environ.get("VARVE_MINIO", ROOT / "build" / "minio"))

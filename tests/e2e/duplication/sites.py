@@ -10,7 +10,8 @@ from faults.network import State
 from google.protobuf.json_format import MessageToDict
 from harness.cli import Cli
 from harness.client import Client, Stub, compile_proto, pool
-from harness.cluster import Cluster, Ports, Process
+from harness.cluster import Cluster, Process
+from harness.ports import Ports
 from harness.server import ROOT, eventually
 from harness.shop import SCHEMA, item, write
 

@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from harness.ports import Ports
+
 ROOT = Path(__file__).resolve().parents[3]
 SHARED = Path(os.environ.get("VARVE_SHARED", ROOT.parent / "shared"))
 BINARY = Path(os.environ.get("VARVE_BINARY", ROOT / "build" / "varve"))
@@ -43,6 +45,7 @@ class Server:
         self.flags = [str(flag) for flag in flags]
         self.address = None
         self.process = None
+        self._ports = Ports()
         self._log = folder / "server.log"
 
     def __enter__(self):
@@ -50,8 +53,11 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        if self.process is not None:
-            self.stop()
+        try:
+            if self.process is not None:
+                self.stop()
+        finally:
+            self._ports.close()
 
     def log(self):
         """What the latest process has written to standard error."""
@@ -62,7 +68,8 @@ class Server:
         """Where it serves HTTP, as HOST:PORT. That changes with a restart."""
         return announced("http on", self.log())
 
-    def start(self, listen="127.0.0.1:0"):
+    def start(self, listen=None):
+        listen = listen or self._ports.address()
         command = [BINARY, "serve", "--data", self.data, "--listen", listen, *self.flags]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log)

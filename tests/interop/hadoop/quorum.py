@@ -3,7 +3,8 @@
 import contextlib
 import re
 
-from harness.cluster import Ports, Process, journal_uri
+from harness.cluster import Process, journal_uri
+from harness.ports import Ports
 
 from hadoop.stock import StockNode
 

@@ -4,7 +4,7 @@ import contextlib
 import shutil
 
 import pytest
-from harness.cluster import Ports
+from harness.ports import Ports
 
 from tests.interop.satellite import install, tracker
 from tests.interop.satellite.device import Device, Driver
