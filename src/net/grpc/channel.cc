@@ -65,7 +65,7 @@ class Line {
   std::shared_ptr<grpc::Channel> channel_;
 };
 
-struct Operation {
+struct QueuedOperation {
   bool pending = false;
   bool ok = false;
 
@@ -98,7 +98,7 @@ struct Exchange {
     void* tag = nullptr;
     bool ok = false;
     if (queue.AsyncNext(&tag, &ok, one_step_on()) != grpc::CompletionQueue::GOT_EVENT) return false;
-    *static_cast<Operation*>(tag) = {false, ok};
+    *static_cast<QueuedOperation*>(tag) = {false, ok};
     return true;
   }
 
@@ -108,10 +108,10 @@ struct Exchange {
   grpc::ByteBuffer response;
   grpc::Status status;
   std::unique_ptr<Probe> probe;
-  Operation writing;
-  Operation reading;
-  Operation finishing;
-  Operation probing;
+  QueuedOperation writing;
+  QueuedOperation reading;
+  QueuedOperation finishing;
+  QueuedOperation probing;
 };
 
 // Runs its own completion queue on the caller's thread.
@@ -165,7 +165,7 @@ class QueuedCall final : public ClientCall {
 
  private:
   // False if it gave up.
-  bool wait(const Operation& operation) {
+  bool wait(const QueuedOperation& operation) {
     Exchange& e = *exchange_;
     Millis quiet = 0;
     while (operation.pending && !lost_ && !stop_.cancelled()) {
