@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/metrics.h"
 #include "edn/json.h"
 #include "edn/text.h"
 
@@ -30,15 +31,7 @@ inline const edn::Form& setting(const edn::Form& job, std::string_view name) {
   return *found;
 }
 
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
+using metrics::Stopwatch;
 
 inline int drive(int argc, char** argv, edn::Form (*work)(const edn::Form& job)) {
   try {

@@ -50,7 +50,7 @@ Result<std::shared_ptr<const AskedQuery>> read_query(const service::Host& host,
                                                      const HttpCall& call) {
   const Limits& limits = host.engine.options().limits;
   const service::Notation notation = notation_of_body(call.request);
-  const auto asked = std::make_shared<AskedQuery>();
+  auto asked = std::make_shared<AskedQuery>();
   VARVE_ASSIGN(const Form body, read_body(call.request, limits));
   Members members(body, "body");
   const Form& given = members.required("query");
