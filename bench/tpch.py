@@ -24,12 +24,15 @@ class Table:
             flags += ["--ref", f"{self.name}.{column}={target}"]
         return flags
 
-    def definition(self, folder: Path) -> str:
-        """The key and an index for each reference, but no constraint to check them."""
+    def columns(self, folder: Path) -> str:
         with self.path(folder).open() as file:
             names = file.readline().strip().split(",")
-        columns = ", ".join(f"{name} {kind}" for name, kind in zip(names, self.types, strict=True))
-        table = f"CREATE TABLE {self.name} ({columns}, PRIMARY KEY ({', '.join(self.key)}));"
+        return ", ".join(f"{name} {kind}" for name, kind in zip(names, self.types, strict=True))
+
+    def definition(self, folder: Path) -> str:
+        """The key and an index for each reference, but no constraint to check them."""
+        key = ", ".join(self.key)
+        table = f"CREATE TABLE {self.name} ({self.columns(folder)}, PRIMARY KEY ({key}));"
         unindexed = (column for column in self.references if column != self.key[0])
         return table + "".join(f"CREATE INDEX ON {self.name} ({column});" for column in unindexed)
 

@@ -1,5 +1,6 @@
 // Repeats one query in process, on a data folder.
 //   {:folder "data" :database "people" :as-of 5 :query "[:find ...]" :args [50000] :seconds 2.0}
+// :cache-bytes may set the cache's size.
 // It warms up for :seconds, measures for as long again, and prints a Timing of harness.py.
 #include "drivers/driver.h"
 #include "engine/engine.h"
@@ -41,7 +42,9 @@ Form rows_of(const Answer& answer) {
 }
 
 Form time_query(const Form& job) {
-  const auto engine = must(engine::Engine::open(setting(job, "folder").text(), {.create = false}));
+  engine::Options options{.create = false};
+  if (const Form* bytes = job.find("cache-bytes")) options.cache_bytes = bytes->as_long();
+  const auto engine = must(engine::Engine::open(setting(job, "folder").text(), options));
   const auto snapshot = must(engine->snapshot(setting(job, "database").text()));
   const Db db = snapshot->db.as_of(setting(job, "as-of").as_long());
   const std::string& text = setting(job, "query").text();

@@ -3,13 +3,13 @@
 import os
 import pwd
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.harness import HOST, BenchError, free_port, output_of
+from bench.harness import HOST, BenchError, Timing, free_port, output_of
 
 # Durability is as by default. It gets as much cache as Varve, and no checkpoint during a run.
 _SETTINGS = {
@@ -48,6 +48,12 @@ class Cluster:
         text = self._client("psql", "-XqAt", "-F", "\t", "-v", "ON_ERROR_STOP=1", stdin=statements)
         return [line.split("\t") for line in text.splitlines()]
 
+    def time_query(self, query: str, runs: int) -> Timing:
+        """Prepared, as psql times it, after the run that gives its rows has warmed the cache."""
+        prepare = f"PREPARE timed AS {query}; EXECUTE timed;\n\\o /dev/null\n\\timing on\n"
+        lines = self.sql(prepare + "EXECUTE timed;\n" * runs)
+        return Timing([float(line[0].split()[1]) / 1000 for line in lines[-runs:]], lines[:-runs])
+
     def pgbench(self, script: str, clients: int, count: int) -> float:
         """Transactions a second, over `count` in all. Each client's `n` starts at zero."""
         report = self._client(
@@ -76,14 +82,14 @@ def _hand_over(folder: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def cluster(folder: Path) -> Iterator[Cluster]:
+def cluster(folder: Path, settings: Mapping[str, str] | None = None) -> Iterator[Cluster]:
     folder.mkdir()
     owner = _hand_over(folder)
     port = free_port()
     options = ["--auth=trust", "--no-sync", "--locale=C", "--encoding=UTF8", f"--username={_USER}"]
     output_of([_program("initdb"), *options, folder], **owner)
     with (folder / "postgresql.conf").open("a") as configuration:
-        for name, value in (_SETTINGS | {"port": str(port)}).items():
+        for name, value in {**_SETTINGS, **(settings or {}), "port": str(port)}.items():
             configuration.write(f"{name} = '{value}'\n")
     control: list[str | Path] = [_program("pg_ctl"), "--wait", "--pgdata", folder]
     output_of([*control, "--log", folder / "server.log", "start"], **owner)
