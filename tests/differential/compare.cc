@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "edn/text.h"
-#include "query/query.h"
+#include "query/tuning.h"
 
 namespace varve::test {
 namespace {
@@ -61,7 +61,7 @@ Db seen_through(Db db, const View& view) {
   return view.history ? db.history() : db;
 }
 
-Result<Forms> ask(const Db& db, const Question& question) {
+Result<Forms> ask(const Db& db, const Question& question, const query::Tuning& tuning) {
   std::vector<Db> sources;
   for (const View& view : question.views) sources.push_back(seen_through(db, view));
   Forms found;
@@ -79,23 +79,13 @@ Result<Forms> ask(const Db& db, const Question& question) {
                            }
                            return {};
                          }};
-  const query::Options options{.limits = {.max_query_time = 20'000}};
-  const Status status = query::run(question.query, {sources, question.args}, options, sink);
+  const query::Options options{.limits = {.max_query_time = 20'000, .max_query_threads = 2}};
+  const Status status = query::run(question.query, {sources, question.args}, options, sink, tuning);
   if (!status) return std::unexpected(status.error());
   return found;
 }
 
-}  // namespace
-
-std::string compare_commits(const Result<Committed>& actual,
-                            const std::optional<Committed>& expected) {
-  if (!actual) return expected ? "refused: " + actual.error().message() : "";
-  if (!expected) return "committed, but must be refused";
-  return compare_rows(as_rows(*actual), as_rows(*expected));
-}
-
-std::string compare_answers(const Db& db, const Question& question, const Answer& expected) {
-  const Result<Forms> actual = ask(db, question);
+std::string compare_found(const Result<Forms>& actual, const Answer& expected) {
   if (!actual) return "query failed: " + actual.error().message();
   Forms rows;
   std::ranges::transform(expected.rows, std::back_inserter(rows), rounded);
@@ -108,6 +98,28 @@ std::string compare_answers(const Db& db, const Question& question, const Answer
   if (*actual == rows) return "";
   return fmt::format("wrong rows or order\nexpected {}\nfound    {}", listed(rows),
                      listed(*actual));
+}
+
+}  // namespace
+
+std::string compare_commits(const Result<Committed>& actual,
+                            const std::optional<Committed>& expected) {
+  if (!actual) return expected ? "refused: " + actual.error().message() : "";
+  if (!expected) return "committed, but must be refused";
+  return compare_rows(as_rows(*actual), as_rows(*expected));
+}
+
+// Once as usual, and once the ways that large inputs take.
+std::string compare_answers(const Db& db, const Question& question, const Answer& expected) {
+  constexpr query::Tuning kAsIfLarge = {.parallel_cost = 0,
+                                        .morsel_rows = 0,
+                                        .partial_groups = 2,
+                                        .late_rows = 0,
+                                        .late_leeway = 1e30};
+  std::string fault = compare_found(ask(db, question, {}), expected);
+  if (!fault.empty()) return fault;
+  fault = compare_found(ask(db, question, kAsIfLarge), expected);
+  return fault.empty() ? fault : "as if large: " + fault;
 }
 
 }  // namespace varve::test

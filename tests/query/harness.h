@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "query/query.h"
+#include "query/tuning.h"
 #include "support/test_db.h"
 
 namespace varve::query {
@@ -34,6 +34,11 @@ inline Db view_of(Db db, const edn::Form& view) {
   return db;
 }
 
+// With two threads, it makes even a few rows take the ways that suit large inputs.
+inline constexpr Tuning kAsIfLarge = {
+    .parallel_cost = 0, .morsel_rows = 0, .partial_groups = 2, .late_rows = 0, .late_leeway = 1e30};
+inline constexpr Options kTwoThreads = {.limits = {.max_query_threads = 2}};
+
 struct Answer {
   Shape shape = Shape::kRelation;
   std::vector<edn::Form> items;
@@ -42,7 +47,7 @@ struct Answer {
 };
 
 inline Result<Answer> answer(const edn::Form& query, const Inputs& inputs,
-                             const Options& options = {}) {
+                             const Options& options = {}, const Tuning& tuning = {}) {
   Header header;
   std::vector<Rows> batches;
   const auto begin = [&](const Header& given) {
@@ -54,7 +59,7 @@ inline Result<Answer> answer(const edn::Form& query, const Inputs& inputs,
     batches.push_back(std::move(rows));
     return Status();
   };
-  VARVE_TRY(run(query, inputs, options, {begin, take}));
+  VARVE_TRY(run(query, inputs, options, {begin, take}, tuning));
   // Only now, since rows must outlive their query.
   Answer result{header.shape};
   for (const Rows& rows : batches) {
@@ -65,9 +70,10 @@ inline Result<Answer> answer(const edn::Form& query, const Inputs& inputs,
 }
 
 // `text` is a query and then its arguments.
-inline Result<Answer> answer(const Db& db, std::string_view text, const Options& options = {}) {
+inline Result<Answer> answer(const Db& db, std::string_view text, const Options& options = {},
+                             const Tuning& tuning = {}) {
   const std::vector<edn::Form> forms = must(edn::read_all(text, {.max_nesting = 1000}));
-  return answer(forms[0], {{&db, 1}, std::span(forms).subspan(1)}, options);
+  return answer(forms[0], {{&db, 1}, std::span(forms).subspan(1)}, options, tuning);
 }
 
 inline std::string print_sorted(std::vector<edn::Form> items) {

@@ -27,8 +27,8 @@ Form reordered(const Form& query, std::size_t turns) {
   return Form::vector(items);
 }
 
-Result<std::string> show_answer(const Form& query, const Inputs& inputs) {
-  VARVE_ASSIGN(Answer found, answer(query, inputs));
+Result<std::string> show_answer(const Form& query, const Inputs& inputs, const Tuning& tuning) {
+  VARVE_ASSIGN(Answer found, answer(query, inputs, kTwoThreads, tuning));
   if (found.is_single()) return edn::print(found.items.empty() ? Form() : found.items[0]) + "\n";
   if (!edn::print(query).contains(":order-by")) std::ranges::sort(found.items);
   return edn::print(Form::vector(found.items)) + "\n";
@@ -57,11 +57,13 @@ class ScriptPlayer {
     for (const Form& view : command.subspan(1)) sources.push_back(view_of(db_->db(), view));
     if (sources.empty()) sources.push_back(db_->db());
     const Inputs inputs{sources, forms.subspan(1)};
-    const auto attempt = [&](const Form& query) {
+    const auto attempt = [&](const Form& query, const Tuning& tuning = {}) {
       return command[0].is_symbol("explain") ? explain(query, inputs, {})
-                                             : show_answer(query, inputs);
+                                             : show_answer(query, inputs, tuning);
     };
     const Result<std::string> result = attempt(forms[0]);
+    EXPECT_EQ(attempt(forms[0], kAsIfLarge).value_or("error"), result.value_or("error"))
+        << "as if large: " << edn::print(forms[0]);
     for (std::size_t turns = 1; turns < 6; ++turns) {
       const Form other = reordered(forms[0], turns);
       EXPECT_EQ(attempt(other).value_or("error"), result.value_or("error")) << edn::print(other);

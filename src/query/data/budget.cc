@@ -2,13 +2,46 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace varve::query {
 
-Budget::Budget(const Options& options) : options_(options), started_(system_clock().elapsed()) {}
+Budget::Budget(const Options& options)
+    : options_(options),
+      started_(system_clock().elapsed()),
+      allowed_(options.limits.max_query_memory) {}
+
+Budget::Budget(Budget& first, const Cancellation& abandoned)
+    : options_(first.options_),
+      started_(first.started_),
+      allowed_(0),
+      portion_(first.portion_),
+      common_(first.common_),
+      abandoned_(&abandoned) {}
+
+void Budget::share() {
+  portion_ = std::clamp<std::size_t>(limits().max_query_memory / 4096, 1, 64 * kKiB);
+  common_->memory = allowed_ = memory_;
+}
+
+Status Budget::allow_more() {
+  if (portion_ == 0) return out_of_memory();
+  const std::size_t more = memory_ + portion_ - allowed_;
+  allowed_ += more;
+  return (common_->memory += more) > limits().max_query_memory ? out_of_memory() : Status();
+}
+
+void Budget::allow_less() {
+  if (allowed_ <= memory_ + 2 * portion_) return;
+  const std::size_t less = allowed_ - memory_ - portion_;
+  allowed_ -= less;
+  common_->memory -= less;
+}
 
 Status Budget::check() {
   work_ = 0;
-  if (options_.cancellation != nullptr && options_.cancellation->cancelled()) {
+  const auto is_set = [](const Cancellation* flag) { return flag != nullptr && flag->cancelled(); };
+  if (is_set(options_.cancellation) || is_set(abandoned_)) {
     return fail(Code::kCancelled, "the query was cancelled");
   }
   if (system_clock().elapsed() - started_ > limits().max_query_time) {

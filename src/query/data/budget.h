@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -9,9 +10,19 @@
 namespace varve::query {
 
 // What one query may still spend. Every loop whose length depends on the data reports here.
+// Threads: one at a time. Each further thread of a query has one that draws on the first.
 class Budget {
  public:
   explicit Budget(const Options& options);
+  // For another thread, once `first` is shared. It also fails once `abandoned` is cancelled.
+  Budget(Budget& first, const Cancellation& abandoned);
+  Budget(const Budget&) = delete;
+  Budget& operator=(const Budget&) = delete;
+  ~Budget() {
+    if (portion_ != 0) common_->memory -= allowed_;
+  }
+
+  void share();
 
   [[nodiscard]] const Limits& limits() const { return options_.limits; }
 
@@ -22,8 +33,7 @@ class Budget {
   }
   // As tick, for datoms read, which also burn fuel.
   Status touch(std::size_t datoms) {
-    touched_ += datoms;
-    if (options_.fuel != 0 && touched_ > options_.fuel) return out_of_fuel();
+    if (options_.fuel != 0 && (common_->touched += datoms) > options_.fuel) return out_of_fuel();
     return tick(datoms);
   }
   Status check();
@@ -32,14 +42,25 @@ class Budget {
   friend class Charge;
   static constexpr std::size_t kWorkBetweenChecks = 2048;
 
+  struct Common {
+    std::atomic<std::uint64_t> touched = 0;
+    std::atomic<std::size_t> memory = 0;  // that the threads have been allowed
+  };
+
+  Status allow_more();
+  void allow_less();
   [[nodiscard]] Status out_of_fuel() const;
   [[nodiscard]] Status out_of_memory() const;
 
   const Options& options_;
   Millis started_;
   std::size_t work_ = 0;
-  std::uint64_t touched_ = 0;
   std::size_t memory_ = 0;
+  std::size_t allowed_;
+  std::size_t portion_ = 0;  // once shared: threads draw memory in portions, so they seldom meet
+  Common own_;
+  Common* common_ = &own_;
+  const Cancellation* abandoned_ = nullptr;
 };
 
 // Memory counted against a budget for as long as this lives.
@@ -59,10 +80,12 @@ class Charge {
   Status add(std::size_t bytes) {
     bytes_ += bytes;
     budget_->memory_ += bytes;
-    if (budget_->memory_ > budget_->limits().max_query_memory) return budget_->out_of_memory();
-    return {};
+    return budget_->memory_ > budget_->allowed_ ? budget_->allow_more() : Status();
   }
-  void release() { budget_->memory_ -= std::exchange(bytes_, 0); }
+  void release() {
+    budget_->memory_ -= std::exchange(bytes_, 0);
+    if (budget_->portion_ != 0) budget_->allow_less();
+  }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:

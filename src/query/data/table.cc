@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "query/data/repeats.h"
+
 namespace varve::query {
 namespace {
 
@@ -23,7 +25,20 @@ std::vector<std::uint64_t> hash_rows(const Columns& rows) {
   return hashes;
 }
 
+// From an answer for each of the first rows, one for every row.
+std::vector<Row> for_every_row(Repeats repeats, RowList answers) {
+  for (Row& place : repeats.places) place = answers[place];
+  return std::move(repeats.places);
+}
+
 }  // namespace
+
+Columns Columns::gather(RowList places) const {
+  Columns out{places.size()};
+  out.vectors.reserve(vectors.size());
+  for (const VectorPtr& column : vectors) out.vectors.push_back(share(column->gather(places)));
+  return out;
+}
 
 Columns Table::read(std::size_t begin, std::size_t end) const {
   end = std::min({end, size_, begin + kBatchRows});
@@ -51,6 +66,10 @@ Status Table::admit(std::size_t rows, std::size_t bytes) {
 Status Table::append(const Columns& rows) {
   std::size_t bytes = 0;
   for (const VectorPtr& column : rows.vectors) {
+    if (column->plain()) {
+      bytes += rows.rows * weight_of({});
+      continue;
+    }
     for (std::size_t row = 0; row < rows.rows; ++row) bytes += weight_of((*column)[row]);
   }
   VARVE_TRY(admit(rows.rows, bytes));
@@ -143,6 +162,13 @@ Status RowSet::grow() {
 }
 
 Result<std::vector<Row>> RowSet::insert(const Columns& rows) {
+  std::optional<Repeats> repeats = find_repeats(rows);
+  if (!repeats) return insert_each(rows);
+  VARVE_ASSIGN(const std::vector<Row> places, insert_each(rows.gather(repeats->firsts)));
+  return for_every_row(*std::move(repeats), places);
+}
+
+Result<std::vector<Row>> RowSet::insert_each(const Columns& rows) {
   const Probe probe(*this, rows);
   std::vector<Row> places(rows.rows);
   for (std::size_t row = 0; row < rows.rows; ++row) {
@@ -158,6 +184,13 @@ Result<std::vector<Row>> RowSet::insert(const Columns& rows) {
 }
 
 std::vector<Row> RowSet::find(const Columns& rows) const {
+  std::optional<Repeats> repeats = find_repeats(rows);
+  if (!repeats) return find_each(rows);
+  const std::vector<Row> places = find_each(rows.gather(repeats->firsts));
+  return for_every_row(*std::move(repeats), places);
+}
+
+std::vector<Row> RowSet::find_each(const Columns& rows) const {
   std::vector<Row> places(rows.rows, kNoRow);
   if (size() == 0) return places;
   const Probe probe(*this, rows);

@@ -14,6 +14,8 @@ inline constexpr Row kNoRow = UINT32_MAX;
 struct Columns {
   std::size_t rows = 0;
   std::vector<VectorPtr> vectors;
+
+  [[nodiscard]] Columns gather(RowList places) const;
 };
 
 // Rows that a query keeps, counted against its memory. It copies their text.
@@ -60,6 +62,8 @@ class RowSet {
   class Probe;
 
   Status grow();
+  Result<std::vector<Row>> insert_each(const Columns& rows);
+  [[nodiscard]] std::vector<Row> find_each(const Columns& rows) const;
 
   Table table_;
   std::vector<Slot> slots_;  // open addressing; a power of two, at most half full

@@ -1,6 +1,11 @@
 #include "query/data/vector.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
+
+#include "model/decimal.h"
 
 namespace varve::query {
 
@@ -21,6 +26,14 @@ const char* Arena::add(std::string_view text) {
   return address;
 }
 
+Value fixed_value(__int128 digits, int scale) {
+  std::array<char, 40> buffer{};
+  const char* end = fmt::format_to(buffer.data(), "{}", digits < 0 ? -digits : digits);
+  std::string text;
+  Decimal::append_stored(text, digits < 0, {buffer.data(), end}, scale);
+  return {ValueType::kBigdec, std::move(text)};
+}
+
 Vector Vector::repeated(ValueView value, std::size_t rows) {
   Vector out;
   out.push_back(value);
@@ -28,9 +41,24 @@ Vector Vector::repeated(ValueView value, std::size_t rows) {
   return out;
 }
 
+const VectorPtr& Vector::spelled() const {
+  if (spelled_) return spelled_;
+  Vector out;
+  std::string text;
+  std::ranges::transform(words_, out.extend(type_, size()).begin(), [&](std::int64_t word) {
+    const auto bits = static_cast<std::uint64_t>(word);
+    const fmt::format_int digits(word < 0 ? -bits : bits);
+    text.clear();
+    Decimal::append_stored(text, word < 0, {digits.data(), digits.size()}, scale_);
+    return out.keep(text);
+  });
+  return spelled_ = share(std::move(out));
+}
+
 Vector Vector::gather(RowList rows) const {
   Vector out;
   out.type_ = type_;
+  out.scale_ = scale_;
   out.arena_ = arena_;
   out.words_.resize(rows.size());
   std::ranges::transform(rows, out.words_.begin(), [&](Row row) { return words_[row]; });
@@ -44,6 +72,7 @@ Vector Vector::gather(RowList rows) const {
 Vector Vector::slice(std::size_t begin, std::size_t end) const {
   Vector out;
   out.type_ = type_;
+  out.scale_ = scale_;
   out.arena_ = arena_;
   out.words_.assign(words_.data() + begin, words_.data() + end);
   if (!uniform()) out.types_.assign(types_.data() + begin, types_.data() + end);
@@ -57,12 +86,21 @@ std::span<std::int64_t> Vector::extend(ValueType type, std::size_t count) {
   return std::span(words_).last(count);
 }
 
+std::span<std::int64_t> Vector::extend_fixed(int scale, std::size_t count) {
+  type_ = ValueType::kBigdec;
+  scale_ = static_cast<std::int16_t>(scale);
+  spelled_.reset();
+  words_.resize(size() + count);
+  return std::span(words_).last(count);
+}
+
 std::int64_t Vector::keep(std::string_view text) {
   if (!arena_) arena_ = std::make_shared<Arena>();
   return std::bit_cast<std::int64_t>(arena_->add(text));
 }
 
 void Vector::note_type(ValueType type, std::size_t count) {
+  if (fixed()) *this = Vector(*spelled());
   if (words_.empty()) type_ = type;
   if (all_of(type)) return;
   if (uniform()) types_.assign(size(), type_);

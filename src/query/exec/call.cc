@@ -2,43 +2,33 @@
 
 #include "edn/text.h"
 #include "model/tuple.h"
+#include "query/data/repeats.h"
 #include "query/exec/pipeline.h"
+#include "query/exec/word_calls.h"
 
 namespace varve::query {
 namespace {
-
-// One side of a comparison: a column of words, or a constant.
-struct Operand {
-  ValueType type = ValueType::kNil;
-  const std::int64_t* words = nullptr;
-  std::size_t stride = 0;
-};
-
-template <typename Decode>
-std::vector<Row> compare_words(Operand a, Operand b, std::size_t rows, Comparison holds,
-                               Decode decode) {
-  // NaN satisfies only `!=`.
-  const bool unordered = holds.less && holds.greater;
-  const std::array<std::uint8_t, 5> outcomes = {unordered, holds.less, holds.equal, 0,
-                                                holds.greater};
-  std::vector<Row> kept(rows);
-  std::size_t count = 0;
-  for (Row row = 0; row < rows; ++row) {
-    const auto x = decode(a.words[row * a.stride]);
-    const auto y = decode(b.words[row * b.stride]);
-    kept[count] = row;
-    count += outcomes[int{x < y} + 2 * int{x == y} + 4 * int{x > y}];
-  }
-  kept.resize(count);
-  return kept;
-}
 
 class CallOperator final : public Operator {
  public:
   using Operator::Operator;
 
   Status push(const Batch& in) override {
-    if (const auto kept = compare_quickly(in)) return emit(in, *kept);
+    if (!is_simple_) return push_each(in);
+    if (clause().terms.empty()) {
+      if (const auto kept = compare_by_words(call_, in)) return emit(in, *kept);
+    } else if (std::optional<Vector> results = calculate_by_words(call_, in)) {
+      return emit_all(in, {&*results, outputs_.size()});
+    }
+    if (const auto repeats = find_repeats(variable_arguments(in))) {
+      VARVE_ASSIGN(const auto outcomes, evaluate_some(in, repeats->firsts));
+      if (outcomes) return emit_repeated(in, *repeats, *outcomes);
+    }
+    return push_each(in);
+  }
+
+ private:
+  Status push_each(const Batch& in) {
     std::vector<Row> failed;
     for (Row row = 0; row < in.rows; ++row) {
       const Status evaluated = evaluate(in, row);
@@ -57,28 +47,46 @@ class CallOperator final : public Operator {
     return flush(in);
   }
 
- private:
-  static Operand operand(const Batch& in, const Term& term, std::int64_t& constant) {
-    if (term.is_variable()) {
-      const Vector& column = *in.columns[term.var];
-      return column.plain() ? Operand{column.type(0), column.words().data(), 1} : Operand{};
+  // The call's results for some rows.
+  struct Outcomes {
+    std::vector<Row> places;  // by row: that of its value, or kNoRow if it has none
+    Vector values;
+  };
+
+  [[nodiscard]] Columns variable_arguments(const Batch& in) const {
+    Columns columns{in.rows};
+    for (const Term& term : call_.args) {
+      if (term.is_variable()) columns.vectors.push_back(in.columns[term.var]);
     }
-    if (is_text(term.value.type())) return {};
-    constant = term.value.view().word();
-    return {term.value.type(), &constant, 0};
+    return columns;
   }
 
-  // The rows that pass, if this compares words of one type.
-  std::optional<std::vector<Row>> compare_quickly(const Batch& in) const {
-    const auto& holds = call_.function->comparison;
-    if (!holds || call_.args.size() != 2 || !clause().terms.empty()) return std::nullopt;
-    std::array<std::int64_t, 2> constants{};
-    const Operand a = operand(in, call_.args[0], constants[0]);
-    const Operand b = operand(in, call_.args[1], constants[1]);
-    if (a.type != b.type || a.type == ValueType::kNil) return std::nullopt;
-    if (a.type != ValueType::kDouble) return compare_words(a, b, in.rows, *holds, std::identity());
-    return compare_words(a, b, in.rows, *holds,
-                         [](std::int64_t word) { return word_to_double(word); });
+  // Nothing if a row fails, or the values grow large.
+  Result<std::optional<Outcomes>> evaluate_some(const Batch& in, RowList rows) {
+    Outcomes outcomes;
+    for (const Row row : rows) {
+      const Status evaluated = evaluate(in, row);
+      VARVE_TRY(budget().tick(std::exchange(work_, 0)));
+      if (!evaluated || outcomes.values.text_bytes() >= kBatchBytes) return std::nullopt;
+      outcomes.places.push_back(values_.empty() ? kNoRow : outcomes.values.size());
+      if (!values_.empty()) outcomes.values.push_back(values_[0]);
+    }
+    drop_values();
+    return outcomes;
+  }
+
+  Status emit_repeated(const Batch& in, const Repeats& repeats, const Outcomes& outcomes) {
+    std::vector<Row> found(in.rows);
+    parents_.resize(in.rows);
+    std::size_t count = 0;
+    for (Row row = 0; row < found.size(); ++row) {
+      parents_[count] = row;
+      found[count] = outcomes.places[repeats.places[row]];
+      count += found[count] != kNoRow ? 1 : 0;
+    }
+    parents_.resize(count);
+    if (count > 0 && !outputs_.empty()) outputs_[0] = outcomes.values.gather({found.data(), count});
+    return flush(in);
   }
 
   // Leaves in `values_` a value for each term, for each row that the call yields. A predicate
@@ -159,22 +167,26 @@ class CallOperator final : public Operator {
 
   // Fails unless the other clauses drop all the rows on which the call failed.
   Status excuse(const Batch& in, RowList failed) {
-    if (!guard_) {
-      VARVE_ASSIGN(guard_plan_, runtime().planner().plan_guard(plan(), step()));
-      guard_.emplace(runtime(), guard_plan_, [this](const Batch&) {
-        survived_ = true;
-        return Status();
-      });
-    }
     Batch suspects{failed.size(), std::vector<VectorPtr>(in.columns.size())};
     for (const Var var : members(step().bound))
       suspects.columns[var] = share(in.columns[var]->gather(failed));
-    guard_->forget();
-    VARVE_TRY(guard_->push(suspects));
+    VARVE_TRY(runtime().in_turn([&](Runtime& first) { return run_guard(first, suspects); }));
     if (!std::exchange(survived_, false)) return {};
     if (failed.size() == 1) return explained(evaluate(in, failed[0]).error());
     VARVE_TRY(excuse(in, failed.first(failed.size() / 2)));
     return excuse(in, failed.subspan(failed.size() / 2));
+  }
+
+  Status run_guard(Runtime& first, const Batch& suspects) {
+    if (!guard_) {
+      VARVE_ASSIGN(guard_plan_, first.planner().plan_guard(plan(), step()));
+      guard_.emplace(first, guard_plan_, [this](const Batch&) {
+        survived_ = true;
+        return Status();
+      });
+    }
+    guard_->forget();
+    return guard_->push(suspects);
   }
 
   [[nodiscard]] Status explained(Error error) const {
@@ -187,6 +199,9 @@ class CallOperator final : public Operator {
 
   const Call& call_ = *clause().as<Call>();
   const std::size_t width_ = std::max<std::size_t>(1, clause().terms.size());
+  // It tests or binds one new value, and reads no datoms.
+  const bool is_simple_ = !call_.shape.many && !call_.shape.tuple && call_.db == nullptr &&
+                          (variables_of(clause().terms) & step().bound).none();
   CallState state_{budget(), call_.db};
   std::vector<ValueView> args_ = std::vector<ValueView>(call_.args.size());
   std::vector<Value> values_;

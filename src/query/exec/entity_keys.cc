@@ -23,7 +23,28 @@ void radix_sort(std::vector<EntityKey>& keys) {
   }
 }
 
+bool ids_ascend(std::span<const std::int64_t> words) {
+  auto signs = static_cast<std::uint64_t>(words[0]);
+  for (std::size_t row = 1; row < words.size(); ++row) {
+    const auto id = static_cast<std::uint64_t>(words[row]);
+    signs |= id | (id - static_cast<std::uint64_t>(words[row - 1]));
+  }
+  return signs >> 63 == 0;
+}
+
 }  // namespace
+
+SortedEntities::SortedEntities(const Vector& column) : ids_(column.words()) {
+  if (column.all_of(ValueType::kLong) && ids_ascend(ids_)) return;
+  const std::vector<EntityKey> keys = sorted_entities(column);
+  sorted_.resize(keys.size());
+  rows_.resize(keys.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    sorted_[i] = static_cast<std::int64_t>(keys[i].entity());
+    rows_[i] = keys[i].row();
+  }
+  ids_ = sorted_;
+}
 
 std::vector<EntityKey> sorted_entities(const Vector& column) {
   constexpr std::uint64_t kBeyondIds = std::uint64_t{1} << (64 - EntityKey::kRowBits);

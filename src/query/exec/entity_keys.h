@@ -28,6 +28,27 @@ class EntityKey {
 // The rows of `column` that could be entity ids, sorted.
 std::vector<EntityKey> sorted_entities(const Vector& column);
 
+// The same as two arrays. A column that is in order already is not copied, and must outlive this.
+class SortedEntities {
+ public:
+  explicit SortedEntities(const Vector& column);
+  SortedEntities(const SortedEntities&) = delete;
+  SortedEntities& operator=(const SortedEntities&) = delete;
+  ~SortedEntities() = default;
+
+  [[nodiscard]] std::span<const std::int64_t> ids() const { return ids_; }
+  // Turns places among the ids into rows of the column.
+  void to_rows(std::span<Row> places) const {
+    if (rows_.empty()) return;
+    for (Row& place : places) place = rows_[place];
+  }
+
+ private:
+  std::span<const std::int64_t> ids_;
+  std::vector<std::int64_t> sorted_;
+  std::vector<Row> rows_;
+};
+
 // The first place from `from` whose entity is at least `e`. The last of `entities` is.
 inline std::size_t advance_to(std::span<const EntityId> entities, std::size_t from, EntityId e) {
   if (entities[from] >= e) return from;

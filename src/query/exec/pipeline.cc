@@ -60,11 +60,19 @@ bool is_every_row(RowList rows, std::size_t count) {
 
 Status Operator::emit(const Batch& in, RowList parents, std::span<Vector> outputs) {
   if (parents.empty()) return {};
+  if (is_every_row(parents, in.rows)) return emit_all(in, outputs);
   Batch out{parents.size(), std::vector<VectorPtr>(in.columns.size())};
-  const bool unchanged = is_every_row(parents, in.rows);
-  for (const Var var : step().carried) {
-    out.columns[var] = unchanged ? in.columns[var] : share(in.columns[var]->gather(parents));
-  }
+  for (const Var var : step().carried) out.columns[var] = share(in.columns[var]->gather(parents));
+  return emit_beside(out, outputs);
+}
+
+Status Operator::emit_all(const Batch& in, std::span<Vector> outputs) {
+  Batch out{in.rows, std::vector<VectorPtr>(in.columns.size())};
+  for (const Var var : step().carried) out.columns[var] = in.columns[var];
+  return emit_beside(out, outputs);
+}
+
+Status Operator::emit_beside(Batch& out, std::span<Vector> outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     out.columns[step().outputs[i].var] = share(std::exchange(outputs[i], {}));
   }
@@ -76,9 +84,10 @@ Status Operator::pass_on(const Batch& out) const {
   return wiring_.next(out);
 }
 
-Pipeline::Pipeline(Runtime& runtime, const Plan& plan, Consumer sink) : first_(std::move(sink)) {
-  operators_.reserve(plan.steps.size());
-  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+Pipeline::Pipeline(Runtime& runtime, const Plan& plan, std::span<const Step> steps, Consumer sink)
+    : first_(std::move(sink)) {
+  operators_.reserve(steps.size());
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     operators_.push_back(make_operator({runtime, plan, *step, std::move(first_)}));
     first_ = [target = operators_.back().get()](const Batch& in) { return target->push(in); };
   }

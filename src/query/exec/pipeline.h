@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "query/data/table.h"
@@ -12,6 +13,14 @@
 namespace varve::query {
 
 class Solver;
+struct JoinTable;
+
+// Guards what a query's threads share. That may be half changed by a failure, so none gets another
+// turn.
+struct Turns {
+  std::mutex mutex;
+  Status health;
+};
 
 // What the operators of one thread share.
 class Runtime {
@@ -25,11 +34,30 @@ class Runtime {
   Budget& budget() { return budget_; }
   // The one that solves `rule` and those that it is recursive with.
   Solver& solver(const Rule& rule);
+  // The table that a step joins with, for as long as some operator holds it.
+  std::weak_ptr<const JoinTable>& join_table(const Step& step) { return join_tables_[&step]; }
+
+  // Makes this the runtime of one of a query's threads, which take turns at using `first`.
+  void defer_to(Runtime& first, Turns& turns) {
+    first_ = &first;
+    turns_ = &turns;
+  }
+  // Calls `Status work(Runtime&)` with the query's first runtime, which alone may plan or solve.
+  template <typename Work>
+  Status in_turn(const Work& work) {
+    if (turns_ == nullptr) return work(*this);
+    const std::lock_guard lock(turns_->mutex);
+    if (turns_->health) turns_->health = work(*first_);
+    return turns_->health;
+  }
 
  private:
   Planner& planner_;
   Budget& budget_;
   std::map<std::size_t, std::unique_ptr<Solver>> solvers_;
+  std::map<const Step*, std::weak_ptr<const JoinTable>> join_tables_;
+  Runtime* first_ = this;
+  Turns* turns_ = nullptr;
 };
 
 // Takes a batch, which is never empty, and is done with it on returning.
@@ -65,15 +93,22 @@ class Operator {
 
   // Passes on the rows `parents` of `in`, beside a column for each of the step's outputs.
   Status emit(const Batch& in, RowList parents, std::span<Vector> outputs = {});
+  // The same for all of its rows.
+  Status emit_all(const Batch& in, std::span<Vector> outputs = {});
   [[nodiscard]] Status pass_on(const Batch& out) const;
 
  private:
+  Status emit_beside(Batch& out, std::span<Vector> outputs);
+
   Wiring wiring_;
 };
 
 class Pipeline {
  public:
-  Pipeline(Runtime& runtime, const Plan& plan, Consumer sink);
+  Pipeline(Runtime& runtime, const Plan& plan, Consumer sink)
+      : Pipeline(runtime, plan, plan.steps, std::move(sink)) {}
+  // Of some consecutive steps of the plan.
+  Pipeline(Runtime& runtime, const Plan& plan, std::span<const Step> steps, Consumer sink);
 
   // `in` has a column for each variable that the plan takes as bound.
   [[nodiscard]] Status push(const Batch& in) const { return first_(in); }

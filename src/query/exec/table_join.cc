@@ -3,7 +3,29 @@
 #include <numeric>
 
 namespace varve::query {
+
+// Made once for a step, whichever threads run it.
+struct JoinTable {
+  Table rows;
+  JoinIndex index;
+};
+
 namespace {
+
+// Gets the step's table, which `Result<JoinTable> make(Runtime&)` makes unless some operator has
+// it.
+template <typename Make>
+Status hold_table(std::shared_ptr<const JoinTable>& table, Runtime& runtime, const Step& step,
+                  const Make& make) {
+  if (table) return {};
+  return runtime.in_turn([&](Runtime& first) -> Status {
+    table = first.join_table(step).lock();
+    if (table) return {};
+    VARVE_ASSIGN(JoinTable made, make(first));
+    first.join_table(step) = table = std::make_shared<const JoinTable>(std::move(made));
+    return {};
+  });
+}
 
 std::vector<std::size_t> numbers_from(std::size_t first, std::size_t count) {
   std::vector<std::size_t> numbers(count);
@@ -19,13 +41,18 @@ class DataJoin final : public TableJoin {
     const RowSet& rows = *clause().as<Data>()->rows;
     const Columns keys = values_at(in, places_);
     if (places_.size() == clause().terms.size()) return filter(in, rows.find(keys));
-    VARVE_TRY(index_.extend(rows.table(), rows.size()));
-    return join(in, keys, index_, rows.table(), output_places());
+    const auto index = [&](Runtime& first) -> Result<JoinTable> {
+      JoinTable made{{0, first.budget()}, {places_, first.budget()}};
+      VARVE_TRY(made.index.extend(rows.table(), rows.size()));
+      return made;
+    };
+    VARVE_TRY(hold_table(table_, runtime(), step(), index));
+    return join(in, keys, table_->index, rows.table(), output_places());
   }
 
  private:
   const std::vector<std::size_t> places_ = key_places();
-  JoinIndex index_{places_, budget()};
+  std::shared_ptr<const JoinTable> table_;  // only its index
 };
 
 // Reads the pattern once, when the first rows come. Its table has the keys, then the outputs.
@@ -34,8 +61,8 @@ class HashJoin final : public TableJoin {
   using TableJoin::TableJoin;
 
   Status push(const Batch& in) override {
-    if (!std::exchange(built_, true)) VARVE_TRY(build());
-    return join(in, values_at(in, places_), index_, table_,
+    VARVE_TRY(hold_table(table_, runtime(), step(), [&](Runtime& first) { return build(first); }));
+    return join(in, values_at(in, places_), table_->index, table_->rows,
                 numbers_from(places_.size(), step().outputs.size()));
   }
 
@@ -46,7 +73,7 @@ class HashJoin final : public TableJoin {
     return places;
   }
 
-  Status build() {
+  Result<JoinTable> build(Runtime& first) const {
     Step scan{.method = Method::kSeek, .clause = &clause()};
     for (const std::size_t place : places_)
       scan.outputs.push_back({place, clause().terms[place].var});
@@ -54,15 +81,16 @@ class HashJoin final : public TableJoin {
     std::vector<Var> vars;
     vars.reserve(scan.outputs.size());
     for (const Output& output : scan.outputs) vars.push_back(output.var);
-    const auto keep = [&](const Batch& batch) { return table_.append(columns_of(batch, vars)); };
-    VARVE_TRY(make_pattern_scan({runtime(), plan(), scan, keep})->push(unit_batch(plan())));
-    return index_.extend(table_, table_.size());
+    JoinTable made{{vars.size(), first.budget()},
+                   {numbers_from(0, places_.size()), first.budget()}};
+    const auto keep = [&](const Batch& batch) { return made.rows.append(columns_of(batch, vars)); };
+    VARVE_TRY(make_pattern_scan({first, plan(), scan, keep})->push(unit_batch(plan())));
+    VARVE_TRY(made.index.extend(made.rows, made.rows.size()));
+    return made;
   }
 
   const std::vector<std::size_t> places_ = variable_places();
-  Table table_{places_.size() + step().outputs.size(), budget()};
-  JoinIndex index_{numbers_from(0, places_.size()), budget()};
-  bool built_ = false;
+  std::shared_ptr<const JoinTable> table_;
 };
 
 }  // namespace
@@ -101,12 +129,13 @@ Status TableJoin::join(const Batch& in, const Columns& keys, const JoinIndex& in
 }
 
 Status TableJoin::filter(const Batch& in, RowList found, bool negated) {
-  std::vector<Row> kept;
-  kept.reserve(in.rows);
-  for (Row row = 0; row < in.rows; ++row) {
-    if ((found[row] == kNoRow) == negated) kept.push_back(row);
+  std::vector<Row> kept(in.rows);
+  std::size_t count = 0;
+  for (Row row = 0; row < found.size(); ++row) {
+    kept[count] = row;
+    count += (found[row] == kNoRow) == negated ? 1 : 0;
   }
-  return emit(in, kept);
+  return emit(in, RowList(kept).first(count));
 }
 
 Status TableJoin::emit_pairs(const Batch& in, RowList parents, const Table& table, RowList rows,

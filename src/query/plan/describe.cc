@@ -26,11 +26,9 @@ std::string index_read(const Step& step) {
   if (pattern.attribute == nullptr) {
     return known[kE] ? "EAVT" : known[kA] ? "the attribute" : "every attribute";
   }
-  const index::Range range =
-      range_for(pattern, *pattern.attribute, known[kE] ? std::optional(EntityId{}) : std::nullopt,
-                known[kV] ? std::optional(ValueView::ref({})) : std::nullopt);
-  if (range.order == index::Order::kAevt) return known[kE] ? "AEVT" : "all of AEVT";
-  if (range.order == index::Order::kVaet) return "VAET";
+  const index::Order order = order_read(pattern, known);
+  if (order == index::Order::kAevt) return known[kE] ? "AEVT" : "all of AEVT";
+  if (order == index::Order::kVaet) return "VAET";
   std::string text = "AVET";
   if (known[kV]) return text;
   if (const auto& low = pattern.low) text += (low->open ? " > " : " >= ") + excerpt(low->value);
@@ -55,7 +53,7 @@ class Describer {
     }
   }
 
-  void add_results(const Program& program) {
+  void add_results(const Program& program, const Plan& plan) {
     std::string aggregates;
     std::string pulls;
     for (std::size_t i = 0; i < program.find.size(); ++i) {
@@ -68,7 +66,9 @@ class Describer {
       order +=
           " " + edn::excerpt(*program.find[key.column].form) + (key.descending ? " :desc" : "");
     }
+    if (plan.late) aggregates += " by" + names_of(*plan.body, members(plan.keys));
     if (!aggregates.empty()) text += "aggregate" + aggregates + "\n";
+    if (plan.late) add_plan(*plan.late, "");
     if (!order.empty()) text += "sort" + order + "\n";
     if (program.offset > 0) text += fmt::format("offset {}\n", program.offset);
     if (program.limit != SIZE_MAX) text += fmt::format("limit {}\n", program.limit);
@@ -128,7 +128,7 @@ class Describer {
 std::string describe(const Program& program, const Plan& plan) {
   Describer describer;
   describer.add_plan(plan, "");
-  describer.add_results(program);
+  describer.add_results(program, plan);
   describer.add_relations();
   return std::move(describer.text);
 }

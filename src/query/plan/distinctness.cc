@@ -39,14 +39,18 @@ void Distinctness::add(const Clause& clause, const VarSet& fresh) {
   repeats_ |= fresh.any() && !identified;
 }
 
-bool Distinctness::holds_for(VarSet columns) const {
+VarSet Distinctness::fixed_by(VarSet columns) const {
   for (VarSet before = ~columns; before != columns;) {
     before = columns;
     for (const auto& [from, to] : functions_) {
       if ((from & ~columns).none()) columns |= to;
     }
   }
-  return !repeats_ && (identity_ & ~columns).none();
+  return columns;
+}
+
+bool Distinctness::holds_for(const VarSet& columns) const {
+  return !repeats_ && (identity_ & ~fixed_by(columns)).none();
 }
 
 void Distinctness::restore(const VarSet& columns) {

@@ -15,8 +15,10 @@ class Distinctness {
 
   // After a clause that bound the variables `fresh`; none if it only filtered.
   void add(const Clause& clause, const VarSet& fresh);
+  // Those, and the variables that they leave one value for.
+  [[nodiscard]] VarSet fixed_by(VarSet columns) const;
   // Whether no two rows agree on all of `columns`.
-  [[nodiscard]] bool holds_for(VarSet columns) const;
+  [[nodiscard]] bool holds_for(const VarSet& columns) const;
   // After duplicates in `columns` were dropped.
   void restore(const VarSet& columns);
 

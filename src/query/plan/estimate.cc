@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "db/stats.h"
+#include "index/node.h"
 
 namespace varve::query {
 namespace {
@@ -13,6 +14,8 @@ constexpr double kRowCost = 3;     // to pass a row on
 constexpr double kMergeCost = 8;   // to find an entity in a slice
 constexpr double kSeekCost = 200;  // to move a cursor
 constexpr double kCallCost = 20;
+constexpr double kLeafCost = 500;         // to reach a leaf that the processor's caches lack
+constexpr double kCachedDatoms = 50'000;  // fewer stay in those caches
 
 bool within(ValueView value, const Pattern& pattern) {
   return (!pattern.low || value >= pattern.low->value.view()) &&
@@ -51,6 +54,16 @@ Status measure_values(const Clause& clause, const AttributeStats& stats, Pattern
   return {};
 }
 
+Result<bool> refs_ascend(const Pattern& pattern) {
+  constexpr std::size_t kPlacesTried = 8;
+  VARVE_ASSIGN(const std::vector<Datoms> windows,
+               pattern.db->indexes().sample(pattern.attribute->id, kPlacesTried, kPlacesTried));
+  const auto ascends = [](const Datoms& window) {
+    return std::ranges::is_sorted(window.v.words());
+  };
+  return 4 * std::ranges::count_if(windows, ascends) >= 3 * std::ssize(windows);
+}
+
 Status measure_attribute(const Clause& clause, PatternSizes& sizes) {
   const Pattern& pattern = *clause.as<Pattern>();
   VARVE_ASSIGN(const auto stats, pattern.db->stats(pattern.attribute->id));
@@ -62,6 +75,10 @@ Status measure_attribute(const Clause& clause, PatternSizes& sizes) {
   sizes.domains[kA] = 1;
   sizes.domains[kV] =
       pattern.unique ? sizes.datoms : std::clamp(stats->distinct_values, 1.0, sizes.datoms);
+  if (pattern.attribute->type == ValueType::kRef && sizes.datoms > kCachedDatoms &&
+      clause.terms[kE].is_variable() && clause.terms[kV].is_variable()) {
+    VARVE_ASSIGN(sizes.refs_ascend, refs_ascend(pattern));
+  }
   if (!clause.terms[kE].is_constant()) return measure_values(clause, *stats, sizes);
   sizes.matches = sizes.scanned = per_entity;
   return {};
@@ -85,6 +102,12 @@ double seek_cost(const Clause& clause, const PatternSizes& sizes, const VarSet& 
   }
   const bool one_range = terms[kE].is_known(bound) || terms[kA].is_known(bound);
   return (one_range ? 1 : sizes.domains[kA]) * kSeekCost + read * kScanCost;
+}
+
+// A row's share of the cost of reaching leaves, when `rows` of them spread over the attribute.
+double leaf_cost(const PatternSizes& sizes, double rows) {
+  const double leaves = std::max(0.0, sizes.datoms - kCachedDatoms) / index::kLeafRows;
+  return kLeafCost * std::min(1.0, leaves / std::max(1.0, rows));
 }
 
 }  // namespace
@@ -125,14 +148,26 @@ Estimate estimate_pattern(const Clause& clause, const PatternSizes& sizes, const
   }
   // An estimate of one row may well be a few, and each would repeat a whole scan.
   const double seeks = before.bound.any() ? std::max(before.rows, 3.0) : before.rows;
-  Estimate best{Method::kSeek, rows, seeks * seek_cost(clause, sizes, before.bound)};
+  const Term& key = clause.terms[clause.terms[kE].is_in(before.bound) ? kE : kV];
+  const bool in_order = key.is_in(before.clustered);
+  const double reaching =
+      key.is_in(before.bound) ? leaf_cost(sizes, in_order ? before.rows : 1) : 0;
+  Estimate best{Method::kSeek, rows, seeks * (seek_cost(clause, sizes, before.bound) + reaching)};
   const auto consider = [&](Method method, double cost) {
     if (cost < best.cost) best = {method, rows, cost};
   };
+  const double together = std::clamp<double>(before.rows, 1, in_order ? HUGE_VAL : kBatchRows);
+  if (&key == &clause.terms[kV] && key.is_in(before.bound) && sizes.datoms > kCachedDatoms &&
+      pattern.attribute != nullptr && pattern.attribute->type == ValueType::kRef) {
+    const double reading = sizes.datoms / sizes.domains[kV] * kScanCost;
+    consider(Method::kSeek,
+             kSeekCost + before.rows * (kSeekCost / 4 + leaf_cost(sizes, together) + reading));
+  }
   if (clause.terms[kE].is_in(before.bound) && pattern.attribute != nullptr) {
-    const double batch = std::clamp(before.rows, 1.0, static_cast<double>(kBatchRows));
     // At worst, a merge seeks each entity, and does so in order.
-    const double finding = std::min(kSeekCost / 2, kMergeCost + sizes.datoms / batch / kMergeCost);
+    const double finding = std::min(kSeekCost / 2, (in_order ? 1 : kMergeCost) +
+                                                       sizes.datoms / together / kMergeCost) +
+                           leaf_cost(sizes, together);
     const double reading = sizes.datoms / sizes.domains[kE] * kScanCost;
     consider(Method::kMerge, kSeekCost + before.rows * (finding + reading));
   }
@@ -140,6 +175,21 @@ Estimate estimate_pattern(const Clause& clause, const PatternSizes& sizes, const
                               (2 * sizes.matches + before.rows) * kHashCost);
   best.cost += rows * kRowCost;
   return best;
+}
+
+VarSet clustered_by(const Clause& clause, const PatternSizes& sizes, const Outlook& before) {
+  const Pattern& pattern = *clause.as<Pattern>();
+  if (pattern.attribute == nullptr || pattern.impossible) return {};
+  const Term& e = clause.terms[kE];
+  const Term& v = clause.terms[kV];
+  const bool leads = before.rows <= 1 && (clause.variables & before.bound).none() &&
+                     (v.is_constant() || order_read(pattern, {}) == index::Order::kAevt);
+  VarSet clustered;
+  if (leads && e.is_variable()) clustered.set(e.var);
+  if (sizes.refs_ascend && (leads || (clause.variables & before.clustered).any())) {
+    clustered.set(e.var).set(v.var);
+  }
+  return clustered & ~before.bound;
 }
 
 Estimate estimate_call(const Clause& clause, const Outlook& before) {

@@ -12,6 +12,7 @@ struct Outlook {
   VarSet bound;
   double rows = 1;
   std::vector<double> domains;  // by bound variable: how many values it is drawn from
+  VarSet clustered;             // those whose values in one batch lie side by side in the indexes
 };
 
 // The best way to run a clause next.
@@ -27,11 +28,14 @@ struct PatternSizes {
   double matches = 0;  // that fit its constants and range
   double scanned = 0;  // read to find those
   std::array<double, kPlaces> domains{};
+  bool refs_ascend = false;  // later entities refer to later ones, as lines do to their orders
 };
 
 Result<PatternSizes> measure_pattern(const Clause& clause);
 
 Estimate estimate_pattern(const Clause& clause, const PatternSizes& sizes, const Outlook& before);
+// The variables that a pattern binds in clusters, if it runs next.
+VarSet clustered_by(const Clause& clause, const PatternSizes& sizes, const Outlook& before);
 Estimate estimate_call(const Clause& clause, const Outlook& before);
 Estimate estimate_data(const Clause& clause, const Outlook& before);
 // `relation` is null for a rule that is itself being planned.

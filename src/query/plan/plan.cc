@@ -25,4 +25,11 @@ index::Range range_for(const Pattern& pattern, const Attribute& attribute,
   return range;
 }
 
+index::Order order_read(const Pattern& pattern, const VarSet& known) {
+  return range_for(pattern, *pattern.attribute,
+                   known[kE] ? std::optional(EntityId{}) : std::nullopt,
+                   known[kV] ? std::optional(ValueView::ref({})) : std::nullopt)
+      .order;
+}
+
 }  // namespace varve::query

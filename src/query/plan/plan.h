@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,12 @@ struct Plan {
   std::vector<Step> steps;
   double rows = 0;
   double cost = 0;  // roughly in nanoseconds
+
+  // Only for a query with aggregates: its rows are grouped by `keys`. If those are not the :find
+  // variables, `late` leads from them to those. Its last variable carries each group's number.
+  VarSet keys;
+  double groups = 0;
+  std::shared_ptr<const Plan> late;
 };
 
 // One body of a rule.
@@ -73,6 +80,9 @@ VarSet known_places(const Clause& clause, const VarSet& bound);
 // `v` is a stored value. The range points into it and into the pattern.
 index::Range range_for(const Pattern& pattern, const Attribute& attribute,
                        std::optional<EntityId> e, std::optional<ValueView> v);
+
+// The order of that range, given the places that are `known`. The pattern has an attribute.
+index::Order order_read(const Pattern& pattern, const VarSet& known);
 
 std::string describe(const Program& program, const Plan& plan);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "query/plan/distinctness.h"
+#include "query/plan/late_reads.h"
 #include "query/plan/tail_calls.h"
 
 namespace varve::query {
@@ -16,7 +17,9 @@ constexpr double kMostRows = 1e30;
 
 double first_rows(const VarSet& bound) { return bound.any() ? kAssumedDemands : 1; }
 
-// Wide enough to try every order of up to six clauses.
+constexpr std::size_t kFullyTriedClauses = 6;
+
+// Wide enough to try every order of that many.
 std::size_t beam_width(std::size_t clauses) {
   return std::clamp<std::size_t>(8000 / (clauses * clauses + 1), 1, 20);
 }
@@ -44,27 +47,86 @@ bool duplicates_matter(const Program& program) {
   return !aggregates && (program.limit > 1 || program.offset > 0);
 }
 
+double grouped_cost(const Plan& plan) {
+  const double grouping = plan.rows * static_cast<double>(plan.keys.count()) * kHashCost / 2;
+  return plan.cost + grouping + (plan.late ? plan.late->cost : 0);
+}
+
 bool is_recursion(const Relation* within, const Clause& clause) {
   return within != nullptr && within->rule->component == clause.as<Invocation>()->rule->component;
 }
 
 }  // namespace
 
-Result<Plan> Planner::plan_query() {
+Result<Plan> Planner::plan_query(const Tuning& tuning) {
   VARVE_TRY(readiness_.check(program_.where, {}, program_.wanted));
-  return plan_completely({program_.where,
-                          clauses_of(program_.where),
-                          {},
-                          program_.wanted,
-                          duplicates_matter(program_)});
+  const bool aggregates = std::ranges::any_of(program_.find, [](const FindElement& element) {
+    return element.aggregate != Aggregate::kNone;
+  });
+  const Task task{.body = program_.where,
+                  .clauses = clauses_of(program_.where),
+                  .wanted = program_.wanted,
+                  .distinct = duplicates_matter(program_),
+                  .keys = aggregates ? group_keys(program_) : VarSet()};
+  VARVE_ASSIGN(Plan whole, plan_completely(task));
+  if (task.keys.any() && whole.rows >= tuning.late_rows) {
+    VARVE_ASSIGN(std::optional<Plan> split, plan_with_late_reads());
+    if (split && grouped_cost(*split) <= grouped_cost(whole) * tuning.late_leeway) {
+      return *std::move(split);
+    }
+  }
+  return improved(task, std::move(whole));
+}
+
+// A dear plan is worth a wider search, of about a hundredth of its cost.
+Result<Plan> Planner::improved(Task task, Plan first) {
+  constexpr double kCandidateCost = 100;
+  constexpr double kWidestBeam = 256;
+  const std::size_t count = task.clauses.size();
+  const double affordable =
+      first.cost / 100 / (static_cast<double>(count * count) * kCandidateCost);
+  if (count <= kFullyTriedClauses) return first;
+  task.beam = static_cast<std::size_t>(std::min(affordable, kWidestBeam));
+  if (task.beam < 2 * beam_width(count)) return first;
+  VARVE_ASSIGN(Plan second, plan_completely(task));
+  return second.cost < first.cost ? std::move(second) : std::move(first);
+}
+
+Result<std::optional<Plan>> Planner::plan_with_late_reads() {
+  const LateReads reads = find_late_reads(program_);
+  const std::size_t number = program_.where.names.size();
+  if (reads.late.empty() || number == kMaxVariables) return std::nullopt;
+  ClauseList stuck = reads.early;
+  VarSet bound;
+  VARVE_TRY(readiness_.take_runnable(stuck, bound));
+  if (!stuck.empty()) return std::nullopt;
+  const Task task{.body = program_.where,
+                  .clauses = reads.early,
+                  .wanted = reads.wanted,
+                  .distinct = duplicates_matter(program_),
+                  .keys = reads.keys};
+  VARVE_ASSIGN(Plan early, plan_completely(task));
+  VARVE_ASSIGN(early, improved(task, std::move(early)));
+  VARVE_ASSIGN(Plan late, plan({.body = program_.where,
+                                .clauses = reads.late,
+                                .bound = VarSet(reads.keys).set(number),
+                                .wanted = group_keys(program_).set(number),
+                                .origins = 1,
+                                .rows = std::max(1.0, early.groups)}));
+  early.late = std::make_shared<const Plan>(std::move(late));
+  return early;
 }
 
 Result<Plan> Planner::plan_guard(const Plan& plan, const Step& step) {
   ClauseList later;
-  for (const Step& other : std::span(&step + 1, plan.steps.data() + plan.steps.size())) {
-    if (other.clause != nullptr && other.method != Method::kRecursion)
-      later.push_back(other.clause);
-  }
+  const auto add = [&](std::span<const Step> steps) {
+    for (const Step& other : steps) {
+      if (other.clause != nullptr && other.method != Method::kRecursion)
+        later.push_back(other.clause);
+    }
+  };
+  add({&step + 1, plan.steps.data() + plan.steps.size()});
+  if (plan.late) add(plan.late->steps);
   VarSet bound = step.bound;
   VARVE_ASSIGN(ClauseList runnable, readiness_.take_runnable(later, bound));
   return plan_completely({.body = *plan.body,
@@ -86,7 +148,8 @@ Result<Plan> Planner::plan_completely(const Task& task) {
 // Extends the most promising paths by a clause at a time, keeping one for each set of clauses.
 Result<Plan> Planner::plan(const Task& task) {
   const std::size_t count = task.clauses.size();
-  const double rows = first_rows(task.bound);
+  const double rows = task.rows > 0 ? task.rows : first_rows(task.bound);
+  const std::size_t width = std::max(task.beam, beam_width(count));
   std::vector<Path> paths(1);
   paths[0].outlook = {task.bound, rows,
                       std::vector<double>(task.body.names.size() + task.origins, rows)};
@@ -99,7 +162,7 @@ Result<Plan> Planner::plan(const Task& task) {
     std::ranges::stable_sort(candidates, {}, &Candidate::rank);
     std::vector<Path> longer;
     for (const Candidate& candidate : candidates) {
-      if (longer.size() == beam_width(count)) break;
+      if (longer.size() == width) break;
       if (std::ranges::count(longer, candidate.signature, &Path::signature) > 0) continue;
       longer.push_back(extend(task, candidate));
     }
@@ -161,6 +224,9 @@ Planner::Path Planner::extend(const Task& task, const Candidate& candidate) {
     if (clause.as<Pattern>() != nullptr) domain = sizes_[&clause].domains[place];
     if (const Data* data = clause.as<Data>()) domain = static_cast<double>(data->rows->size());
   }
+  if (clause.as<Pattern>() != nullptr) {
+    outlook.clustered |= clustered_by(clause, sizes_[&clause], candidate.from->outlook);
+  }
   outlook.bound |= clause.variables;
   double combinations = 1;
   for (std::size_t var = 0; var < outlook.domains.size() && combinations < rows; ++var) {
@@ -182,7 +248,12 @@ Result<Plan> Planner::make_steps(const Task& task, const Path& path) {
   Plan plan{.body = &task.body,
             .width = path.outlook.domains.size(),
             .rows = path.outlook.rows,
-            .cost = path.cost};
+            .cost = path.cost,
+            .keys = task.keys,
+            .groups = 1};
+  for (const Var key : members(task.keys)) {
+    plan.groups = std::min(plan.rows, plan.groups * path.outlook.domains[key]);
+  }
   plan.steps.reserve(moves.size() + 1);
   Distinctness distinctness(task.bound);
   VarSet live = task.bound & needed[0];

@@ -6,6 +6,7 @@
 #include "query/plan/estimate.h"
 #include "query/plan/plan.h"
 #include "query/plan/readiness.h"
+#include "query/tuning.h"
 
 namespace varve::query {
 
@@ -15,7 +16,7 @@ class Planner {
   Planner(const Program& program, Budget& budget)
       : program_(program), budget_(budget), readiness_(budget), charge_(budget) {}
 
-  Result<Plan> plan_query();
+  Result<Plan> plan_query(const Tuning& tuning = {});
 
   // Whatever follows `step` in `plan` and can run without it, for rows on which the step failed.
   // If that drops them, the failure is no error: another order would never have met it.
@@ -30,6 +31,9 @@ class Planner {
     bool distinct = false;  // the rows must not repeat
     const Relation* within = nullptr;
     std::size_t origins = 0;  // variables beyond the body's
+    double rows = 0;          // that come in, if known
+    VarSet keys;              // that its rows will be grouped by
+    std::size_t beam = 0;     // how many paths to follow, if more than usual
   };
   struct Move {
     std::size_t clause = 0;
@@ -63,6 +67,8 @@ class Planner {
   Status plan_relation(Relation& relation);
   Result<Branch> plan_branch(const Relation& relation, const Body& body);
   Result<Plan> plan_completely(const Task& task);
+  Result<Plan> improved(Task task, Plan first);
+  Result<std::optional<Plan>> plan_with_late_reads();
 
   const Program& program_;
   Budget& budget_;

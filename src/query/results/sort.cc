@@ -61,6 +61,13 @@ Status Sorter::add(const Columns& rows) {
   return {};
 }
 
+bool Sorter::excludes(ValueView value) const {
+  return pruned_ &&
+         row_precedes(
+             keys_.first(1), [&](std::size_t column) { return table_[column][wanted_ - 1]; },
+             [&](std::size_t) { return value; });
+}
+
 Result<std::vector<Row>> Sorter::first_rows() const {
   VARVE_ASSIGN(std::vector<Row> rows, sorted_rows(table_, keys_, budget_));
   rows.resize(std::min(rows.size(), wanted_));

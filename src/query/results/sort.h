@@ -18,6 +18,9 @@ class Sorter {
   Status add(const Columns& rows);
   // At most the wanted number of the table's rows, in order.
   [[nodiscard]] Result<std::vector<Row>> first_rows() const;
+  // Whether it has its rows already, if all that is to come has `value` in the first key.
+  [[nodiscard]] bool excludes(ValueView value) const;
+  [[nodiscard]] bool is_full() const { return pruned_; }
   [[nodiscard]] const Table& table() const { return table_; }
 
  private:
