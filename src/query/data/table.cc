@@ -148,7 +148,7 @@ class RowSet::Probe {
 };
 
 Status RowSet::grow() {
-  constexpr std::size_t kFewSlots = 4096;
+  constexpr std::size_t kFewSlots = 32768;
   const std::size_t count =
       std::max<std::size_t>(16, slots_.size() * (slots_.size() < kFewSlots ? 4 : 2));
   VARVE_TRY(charge_.add((count - slots_.size()) * sizeof(Slot)));

@@ -14,7 +14,7 @@ constexpr double kRowCost = 3;     // to pass a row on
 constexpr double kMergeCost = 8;   // to find an entity in a slice
 constexpr double kSeekCost = 200;  // to move a cursor
 constexpr double kCallCost = 20;
-constexpr double kLeafCost = 500;         // to reach a leaf that the processor's caches lack
+constexpr double kLeafCost = 1000;        // to reach a leaf that the processor's caches lack
 constexpr double kCachedDatoms = 50'000;  // fewer stay in those caches
 
 bool within(ValueView value, const Pattern& pattern) {
@@ -179,7 +179,7 @@ Estimate estimate_pattern(const Clause& clause, const PatternSizes& sizes, const
 
 VarSet clustered_by(const Clause& clause, const PatternSizes& sizes, const Outlook& before) {
   const Pattern& pattern = *clause.as<Pattern>();
-  if (pattern.attribute == nullptr || pattern.impossible) return {};
+  if (pattern.attribute == nullptr || sizes.datoms <= kCachedDatoms) return {};
   const Term& e = clause.terms[kE];
   const Term& v = clause.terms[kV];
   const bool leads = before.rows <= 1 && (clause.variables & before.bound).none() &&

@@ -183,8 +183,14 @@ Status Planner::add_candidates(const Task& task, const Path& path, std::vector<C
     next.rows = std::min(next.rows, kMostRows);
     // Waiting does a predicate no good, so it leaves no choice.
     if (is_predicate(clause)) out.resize(first);
-    out.push_back(
-        {&path, i, next, path.signature + signature_of(i), path.cost + next.cost + next.rows});
+    std::uint64_t signature = path.signature + signature_of(i);
+    // A dearer path may pay later, if it keeps entities in the order of the indexes.
+    if (clause.as<Pattern>() != nullptr) {
+      for (const Var var : members(clustered_by(clause, sizes_[&clause], path.outlook))) {
+        signature += signature_of(task.clauses.size() + var);
+      }
+    }
+    out.push_back({&path, i, next, signature, path.cost + next.cost + next.rows});
     if (is_predicate(clause)) break;
   }
   return {};

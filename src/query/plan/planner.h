@@ -47,7 +47,7 @@ class Planner {
     double cost = 0;
     std::vector<Move> moves;
     std::vector<bool> done;
-    std::uint64_t signature = 0;  // of `done`
+    std::uint64_t signature = 0;  // of `done`, and of what is clustered
   };
   struct Candidate {
     const Path* from;
