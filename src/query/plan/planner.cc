@@ -107,12 +107,16 @@ Result<std::optional<Plan>> Planner::plan_with_late_reads() {
                   .keys = reads.keys};
   VARVE_ASSIGN(Plan early, plan_completely(task));
   VARVE_ASSIGN(early, improved(task, std::move(early)));
+  // Planned for one batch: a page may leave most groups unread, and then no hash table pays.
+  const double batch = std::clamp<double>(early.groups, 1, kBatchRows);
   VARVE_ASSIGN(Plan late, plan({.body = program_.where,
                                 .clauses = reads.late,
                                 .bound = VarSet(reads.keys).set(number),
                                 .wanted = group_keys(program_).set(number),
                                 .origins = 1,
-                                .rows = std::max(1.0, early.groups)}));
+                                .rows = batch}));
+  for (Step& step : late.steps) step.rows *= early.groups / batch;
+  late.cost = early.groups * static_cast<double>(reads.late.size()) * kHashCost;
   early.late = std::make_shared<const Plan>(std::move(late));
   return early;
 }
