@@ -4,6 +4,7 @@
 
 #include "db/schema_history.h"
 #include "db/stats_cache.h"
+#include "index/probe.h"
 
 namespace varve {
 
@@ -48,6 +49,9 @@ Db Db::current() const {
 index::Cursor Db::scan(const Range& range) const { return indexes_.scan(range, view_, *schema_); }
 
 Result<std::optional<Value>> Db::value(EntityId e, AttrId a) const {
+  index::Probe probe(indexes_, view_);
+  VARVE_ASSIGN(const auto keys, probe.values(e, a));
+  if (keys) return keys->empty() ? std::nullopt : std::optional(Value(keys->front().v));
   index::Cursor cursor = scan(Range::values(e, a));
   VARVE_ASSIGN(const index::Slice found, cursor.next());
   if (found.empty()) return std::nullopt;
@@ -55,6 +59,9 @@ Result<std::optional<Value>> Db::value(EntityId e, AttrId a) const {
 }
 
 Result<std::optional<EntityId>> Db::holder(AttrId a, ValueView v) const {
+  index::Probe probe(indexes_, view_);
+  VARVE_ASSIGN(const auto keys, probe.holders(a, v));
+  if (keys) return keys->empty() ? std::nullopt : std::optional(keys->front().e);
   index::Cursor cursor = scan(Range::holders(a, v));
   VARVE_ASSIGN(const index::Slice found, cursor.next());
   if (found.empty()) return std::nullopt;

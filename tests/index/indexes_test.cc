@@ -3,7 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+
 #include "index/manifest.h"
+#include "index/probe.h"
 #include "index/run_writer.h"
 #include "support/expect.h"
 #include "support/memory_store.h"
@@ -98,6 +101,35 @@ class Trial {
     }
   }
 
+  // Returns how many found something without leaving it to a scan.
+  int check_probes() {
+    const View view = {random_() % 3 != 0 ? 0 : random_() % next_t_,
+                       random_() % 2 == 0 ? UINT64_MAX : random_() % next_t_, random_() % 9 == 0};
+    index::Probe probe(indexes, view);
+    int answered = 0;
+    for (int round = 0; round < 12; ++round) {
+      const Value fresh = value();
+      Datom datom = {entity(), attribute(), fresh, 0};
+      if (!events_.empty() && random_() % 4 != 0) datom = events_[random_() % events_.size()];
+      const std::array ranges = {Range::entity(datom.e), Range::values(datom.e, datom.a),
+                                 Range::holders(datom.a, datom.v)};
+      const auto found = must(round % 3 == 0   ? probe.entity(datom.e)
+                              : round % 3 == 1 ? probe.values(datom.e, datom.a)
+                                               : probe.holders(datom.a, datom.v));
+      if (!found) continue;
+      const auto fact = [](const auto& of) { return describe({of.e, of.a, of.v}); };
+      Rows rows;
+      for (const index::Key& key : *found) rows.push_back(fact(key));
+      Rows scanned;
+      must(indexes.scan(ranges[round % 3], view, schema_).for_each([&](const Datom& shown) {
+        scanned.push_back(fact(shown));
+      }));
+      EXPECT_EQ(rows, scanned) << "round " << round;
+      answered += rows.empty() ? 0 : 1;
+    }
+    return answered;
+  }
+
   // The trees' counts are exact where no run holds more than it shows.
   void check_counts() {
     const auto order = static_cast<Order>(random_() % 4);
@@ -179,6 +211,54 @@ TEST(Indexes, AgreeWithAListOfEvents) {
   }
 }
 
+TEST(Indexes, ProbesAgreeWithScans) {
+  int answered = 0;
+  for (std::uint64_t seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Trial trial(seed, 4 + seed % 6 * 40);
+    for (int step = 0; step < 24 && !HasFailure(); ++step) {
+      trial.transact(trial.below(60));
+      if (trial.below(6) == 0) trial.indexes.freeze();
+      if (trial.below(5) == 0) trial.store_some(2 + trial.below(seed % 3 == 0 ? 300 : 30));
+      if (seed % 2 == 1 && trial.below(12) == 0) trial.rewind();
+      answered += trial.check_probes();
+    }
+  }
+  EXPECT_GT(answered, 1000);
+}
+
+TEST(Indexes, ProbesFindNumbersHoweverTheyAreSpread) {
+  std::mt19937_64 random(1);
+  const Schema schema;
+  Transaction transaction;
+  std::map<std::int64_t, std::size_t> holders;
+  for (std::uint64_t e = 1; e <= 3000; ++e) {
+    const auto word = static_cast<std::int64_t>(random()) >> (random() % 64);
+    transaction.datoms.push_back({EntityId{e * e}, builtin::kTxInstant, ValueView::instant(word)});
+    ++holders[word];
+  }
+  index::Indexes indexes;
+  indexes.apply(transaction, schema);
+  indexes.freeze();
+  const auto shelf = memory_shelf();
+  indexes.replace(must(index::write_run(indexes.runs(), schema, *shelf, {.leaf_rows = 100})));
+
+  index::Probe probe(indexes, {});
+  const auto count = [&](ValueView v) {
+    return must(probe.holders(builtin::kTxInstant, v)).value().size();
+  };
+  for (std::size_t row = 0; row < transaction.datoms.size(); ++row) {
+    const Datom datom = transaction.datoms[row];
+    const std::int64_t word = datom.v.word();
+    ASSERT_EQ(count(datom.v), holders[word]);
+    ASSERT_EQ(count(ValueView::instant(word ^ 1)), holders[word ^ 1]);
+    ASSERT_EQ(count(ValueView::integer(word)), 0U);
+    const auto keys = must(probe.entity(datom.e)).value();
+    ASSERT_TRUE(keys.size() == 1 && keys[0].v == datom.v);
+    ASSERT_TRUE(must(probe.entity(EntityId{raw(datom.e) + 1})).value().empty());
+  }
+}
+
 TEST(Indexes, DeepMemtablesAgreeToo) {
   for (std::uint64_t seed = 0; seed < 2; ++seed) {
     Trial trial(seed, 40 + seed * 1000);
@@ -189,6 +269,7 @@ TEST(Indexes, DeepMemtablesAgreeToo) {
     }
     trial.store_some(500);
     for (int round = 0; round < 12; ++round) trial.check_scans();
+    for (int round = 0; round < 12; ++round) trial.check_probes();
   }
 }
 

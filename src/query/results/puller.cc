@@ -25,6 +25,22 @@ bool has_many(const PullSpec& spec) {
   return spec.reverse ? !spec.attribute->component : spec.attribute->many;
 }
 
+std::size_t most_values(const PullSpec& spec) { return has_many(spec) ? spec.limit : 1; }
+
+// Whether it takes several of an entity's attributes, and reads nothing else meanwhile.
+bool is_wide_and_flat(const PullPattern& pattern) {
+  return pattern.specs.size() > 1 && std::ranges::none_of(pattern.specs, [](const PullSpec& spec) {
+           return spec.attribute != nullptr && spec.attribute->type == ValueType::kRef;
+         });
+}
+
+// Among those of one entity.
+index::Probe::Keys keys_of_attribute(index::Probe::Keys keys, AttrId a) {
+  const auto is_wanted = [&](const index::Key& key) { return key.a == a; };
+  const auto begin = std::ranges::find_if(keys, is_wanted);
+  return {begin, std::find_if_not(begin, keys.end(), is_wanted)};
+}
+
 // Whether the pattern says itself what to do about an attribute, or uses its key.
 bool overrides(const PullPattern& pattern, const Attribute* attribute, std::string_view key) {
   return std::ranges::any_of(pattern.specs, [&](const PullSpec& spec) {
@@ -46,7 +62,16 @@ Result<Form> Puller::visit(const Visit& place) {
   Entries entries;
   entries.reserve(2 * place.pattern->specs.size());
   if (place.pattern->wildcard) VARVE_TRY(add_all(*place.pattern, place.e, entries));
-  for (const PullSpec& spec : place.pattern->specs) VARVE_TRY(add_one(spec, place.e, entries));
+  // An entity's datoms take one read together. But many entities share the leaves of an attribute,
+  // which spares reading those that are not asked for.
+  constexpr std::size_t kFewEntities = 8;
+  std::optional<index::Probe::Keys> whole;
+  if (++visits_ <= kFewEntities && is_wide_and_flat(*place.pattern)) {
+    VARVE_ASSIGN(whole, probe_.entity(place.e));
+  }
+  for (const PullSpec& spec : place.pattern->specs) {
+    VARVE_TRY(add_one(spec, place.e, whole, entries));
+  }
   path_.pop_back();
   VARVE_TRY(charge_.add(entries.capacity() * sizeof(Form)));
   return entries.empty() ? Form() : Form::map(std::move(entries));
@@ -81,30 +106,69 @@ Status Puller::add_all(const PullPattern& pattern, EntityId e, Entries& entries)
   return {};
 }
 
-Status Puller::add_one(const PullSpec& spec, EntityId e, Entries& entries) {
+template <typename ValueAt>
+Status Puller::copy_values(const PullSpec& spec, std::size_t count, const ValueAt& value_at,
+                           std::vector<Value>& values) {
+  count = std::min(count, most_values(spec) - values.size());
+  VARVE_TRY(budget_.touch(count));
+  for (std::size_t i = 0; i < count; ++i) {
+    VARVE_TRY(charge_.add(weight_of(value_at(i))));
+    values.emplace_back(value_at(i));
+  }
+  return {};
+}
+
+Status Puller::add_one(const PullSpec& spec, EntityId e, std::optional<index::Probe::Keys> whole,
+                       Entries& entries) {
   if (spec.attribute == nullptr) {
     entries.push_back(spec.key);
     entries.push_back(to_form(id_value(e)));
     return {};
   }
   const AttrId a = spec.attribute->id;
+  std::optional<index::Probe::Keys> found;
+  if (whole) {
+    found = keys_of_attribute(*whole, a);
+  } else if (!spec.reverse) {
+    VARVE_ASSIGN(found, probe_.values(e, a));
+  }
+  if (found && !found->empty() && !has_many(spec)) {
+    return add_single(spec, found->front().v, entries);
+  }
+  std::vector<Value> values;
+  if (found) {
+    const auto value_at = [&](std::size_t i) { return (*found)[i].v; };
+    VARVE_TRY(copy_values(spec, found->size(), value_at, values));
+    return add_values(spec, values, entries);
+  }
   index::Cursor& cursor =
       cursors_.open(spec.reverse ? index::Range::referrers(e, a) : index::Range::values(e, a));
-  const std::size_t limit = has_many(spec) ? spec.limit : 1;
-  std::vector<Value> values;
-  while (values.size() < limit) {
+  while (values.size() < most_values(spec)) {
     VARVE_ASSIGN(const index::Slice slice, cursor.next());
-    const std::size_t count = std::min(slice.size(), limit - values.size());
-    VARVE_TRY(budget_.touch(count));
-    if (count == 0) break;
-    for (std::size_t row = slice.begin; row < slice.begin + count; ++row) {
-      const ValueView value =
-          spec.reverse ? ValueView::ref(slice.rows->e[row]) : slice.rows->v[row];
-      VARVE_TRY(charge_.add(weight_of(value)));
-      values.emplace_back(value);
-    }
+    const auto value_at = [&](std::size_t i) {
+      const std::size_t row = slice.begin + i;
+      return spec.reverse ? ValueView::ref(slice.rows->e[row]) : slice.rows->v[row];
+    };
+    VARVE_TRY(copy_values(spec, slice.size(), value_at, values));
+    if (slice.empty()) break;
   }
   return add_values(spec, values, entries);
+}
+
+// As copy_values and then add_values, without the copy.
+Status Puller::add_single(const PullSpec& spec, ValueView value, Entries& entries) {
+  VARVE_TRY(budget_.touch(1));
+  VARVE_TRY(charge_.add(weight_of(value)));
+  if (value.type() != ValueType::kRef) {
+    entries.push_back(spec.key);
+    entries.push_back(to_form(value));
+    return {};
+  }
+  VARVE_ASSIGN(Form target, follow(spec, value.as_ref()));
+  if (target.is(edn::Kind::kNil)) return add_values(spec, {}, entries);
+  entries.push_back(spec.key);
+  entries.push_back(std::move(target));
+  return {};
 }
 
 Status Puller::add_values(const PullSpec& spec, std::span<const Value> values, Entries& entries) {
