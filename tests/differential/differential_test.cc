@@ -37,7 +37,7 @@ constexpr std::array kFeatures = {
 
     "rule", "required binding", "left recursion", "right recursion", "double recursion",
     "mutual recursion", "swapped recursion", "counting recursion", "recursion inside or",
-    "same generation",
+    "same generation", "recursion by sets", "recursion by rows",
 
     "count", "count-distinct", "distinct", "sum", "avg", "median", "variance", "stddev", "min",
     "max", "min 2", "max 3", "sample 2", ":with", "find tuple", "find collection", "find scalar",

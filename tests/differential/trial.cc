@@ -4,6 +4,7 @@
 #include "differential/generate/history.h"
 #include "differential/generate/question.h"
 #include "differential/shrink.h"
+#include "query/query.h"
 
 namespace varve::test {
 namespace {
@@ -17,6 +18,16 @@ std::string report(const Scenario& scenario, const std::string& fault) {
   const std::string again = replay(small);
   if (again.empty()) return describe(scenario) + fault + "\nThe fault did not repeat by itself.";
   return describe(small) + again;
+}
+
+// Recursive rules have two solvers, and both must be tried.
+void note_solvers(const Db& db, const reference::Question& question, Features& features) {
+  if (!features.contains("rule")) return;
+  const std::vector<Db> sources(question.views.size(), db);
+  const std::string plan =
+      query::explain(question.query, {sources, question.args}, {}).value_or("");
+  if (plan.contains("as a set")) features.insert("recursion by sets");
+  if (plan.contains("recur into")) features.insert("recursion by rows");
 }
 
 class Trial {
@@ -105,6 +116,7 @@ class Trial {
     if (expected.rows.empty()) {
       ++tally_.empty_answers;
     } else {
+      note_solvers(db, *scenario_.question, features);
       count(features);
     }
     const std::string fault = compare_answers(db, asked(scenario_), expected);

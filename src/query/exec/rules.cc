@@ -1,8 +1,10 @@
 // Rules are solved on demand. Each new set of arguments goes through the rule's bodies once. A
 // recursive use keeps the rows that reach it, and joins each of them with each answer once,
 // whichever of the two comes first. That is semi-naive evaluation of the magic-sets rewriting.
+// Most recursive rules with two parameters take a quicker way: see plan/chains.h.
 #include <deque>
 
+#include "query/exec/chain_solver.h"
 #include "query/exec/table_join.h"
 
 namespace varve::query {
@@ -207,7 +209,9 @@ Solver& Runtime::solver(const Rule& rule) {
 }
 
 std::unique_ptr<Operator> make_rule_join(Wiring wiring) {
-  return std::make_unique<RuleJoin>(std::move(wiring));
+  auto general = std::make_unique<RuleJoin>(wiring);
+  if (!wiring.step.relation->chains) return general;
+  return make_chain_join(std::move(wiring), std::move(general));
 }
 
 std::unique_ptr<Operator> make_recursive_join(Wiring wiring) {

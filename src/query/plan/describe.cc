@@ -5,7 +5,7 @@
 
 #include "edn/text.h"
 #include "model/convert.h"
-#include "query/plan/plan.h"
+#include "query/plan/chains.h"
 
 namespace varve::query {
 namespace {
@@ -78,7 +78,11 @@ class Describer {
   // Describing one may bring up others.
   void add_relations() {
     for (std::size_t number = 1; number <= relations_.size(); ++number) {
-      const Relation& relation = *relations_[number - 1];
+      const Relation& relation = *relations_[number - 1].first;
+      if (relations_[number - 1].second) {
+        add_chains(number, relation);
+        continue;
+      }
       for (const Branch& branch : relation.branches) {
         const Plan& plan = branch.plan;
         const std::string given = names_of(*plan.body, members(relation.given));
@@ -91,9 +95,20 @@ class Describer {
   }
 
  private:
-  std::size_t number_of(const Relation* relation) {
-    if (std::ranges::count(relations_, relation) == 0) relations_.push_back(relation);
-    return std::ranges::find(relations_, relation) - relations_.begin() + 1;
+  void add_chains(std::size_t number, const Relation& relation) {
+    text += fmt::format("rule {}, as a set for each value of argument {}: {}\n", number,
+                        relation.chains->source_place + 1, edn::excerpt(*relation.rule->form));
+    for (const ChainLink& link : relation.chains->links) {
+      const Body& body = *link.plan.body;
+      text += fmt::format("  link from {} to {}\n", body.names[link.from], body.names[link.to]);
+      add_plan(link.plan, "    ");
+    }
+  }
+
+  std::size_t number_of(const Step& step) {
+    const std::pair use(step.relation, step.method == Method::kRule && step.relation->chains);
+    if (std::ranges::count(relations_, use) == 0) relations_.push_back(use);
+    return std::ranges::find(relations_, use) - relations_.begin() + 1;
   }
 
   std::string action(const Step& step) {
@@ -111,16 +126,16 @@ class Describer {
       case Method::kRule:
         return fmt::format("{} rule {}",
                            step.clause->as<Invocation>()->negated ? "exclude" : "solve",
-                           number_of(step.relation));
+                           number_of(step));
       case Method::kRecursion:
-        return fmt::format("recur into rule {}", number_of(step.relation));
+        return fmt::format("recur into rule {}", number_of(step));
       case Method::kDistinct:
         break;
     }
     return "distinct";
   }
 
-  std::vector<const Relation*> relations_;
+  std::vector<std::pair<const Relation*, bool>> relations_;  // and whether by its chains
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct Output {
   Var var = 0;
 };
 
+struct ChainPlan;
 struct Relation;
 
 // A step without outputs only filters: it passes each row on at most once.
@@ -62,8 +64,9 @@ struct Relation {
   VarSet given;
   bool origins = false;
   std::vector<Branch> branches;
-  double answers = 0;  // for one demand
-  double cost = 0;     // likewise
+  double answers = 0;                       // for one demand
+  double cost = 0;                          // likewise
+  std::shared_ptr<const ChainPlan> chains;  // if set, callers from outside use it, not the branches
 };
 
 // The places of the clause's terms that have values once `bound` do.

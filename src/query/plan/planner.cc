@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "query/plan/chains.h"
 #include "query/plan/distinctness.h"
 #include "query/plan/tail_calls.h"
 
@@ -245,6 +246,11 @@ Status Planner::plan_relation(Relation& relation) {
     relation.cost += branch.plan.cost / first_rows(relation.given) + 2 * answers * kHashCost;
     relation.branches.push_back(std::move(branch));
   }
+  const auto plan_part = [&](const Body& body, ClauseList clauses, const VarSet& bound,
+                             const VarSet& wanted) {
+    return plan({body, std::move(clauses), bound, wanted});
+  };
+  VARVE_ASSIGN(relation.chains, plan_chains(relation, readiness_, plan_part));
   return {};
 }
 
