@@ -12,6 +12,9 @@ function(bench_driver name)
 endfunction()
 
 bench_driver(time_query SOURCES drivers/time_query.cc LINKS varve_engine varve_query)
+pkg_check_modules(VARVE_SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+bench_driver(time_lookups SOURCES drivers/time_lookups.cc
+  LINKS varve_public varve_edn PkgConfig::VARVE_SQLITE)
 bench_driver(insert_items SOURCES drivers/insert_items.cc drivers/connection.cc
   LINKS varve_edn varve_wire nghttp2)
 bench_driver(append_batches SOURCES drivers/append_batches.cc LINKS varve_edn varve_hadoop)

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "varve/data.h"
@@ -15,6 +16,23 @@
 
 // Varve inside a program, with no server. Failures are values; only a lack of memory throws.
 namespace varve::inline v1 {
+
+// A pull by a unique attribute, read and checked once. It serves any value of any database that has
+// its attributes, and keeps no files from being collected.
+// Ownership: copies are cheap. Threads: share it freely.
+class Lookup {
+ public:
+  Lookup(const Lookup&) = default;
+  Lookup& operator=(const Lookup&) = default;
+  ~Lookup() = default;
+
+ private:
+  friend class Database;
+  class State;
+  explicit Lookup(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
 
 // A database as of one transaction, perhaps through a view of its past. Its answers never change.
 // Ownership: copies are cheap, and stay readable after the Store is closed. While one lives, the
@@ -52,6 +70,12 @@ class Database {
   // give Code::kNotFound if they name nothing.
   [[nodiscard]] Result<Data> pull(std::string_view pattern, const Data& entity) const;
 
+  // For pulling many times by `attribute`, which is unique and is named as for Data::keyword.
+  [[nodiscard]] Result<Lookup> prepare_lookup(std::string_view attribute,
+                                              std::string_view pattern) const;
+  // As pull with the lookup ref [attribute key], but nil if no entity has that key.
+  [[nodiscard]] Result<Data> lookup(const Lookup& prepared, const Data& key) const;
+
  private:
   friend class Store;
   struct State;
@@ -71,6 +95,7 @@ struct StoreOptions {
   std::optional<std::size_t> max_nesting{};
   std::optional<std::chrono::milliseconds> max_query_time{};
   std::optional<std::size_t> max_query_memory{};
+  std::optional<std::size_t> max_query_threads{};
 };
 
 struct TransactOptions {

@@ -18,6 +18,7 @@ engine::Options engine_options(const StoreOptions& given) {
   take(options.limits.max_indexed_value_bytes, given.max_indexed_value_bytes);
   take(options.limits.max_nesting, given.max_nesting);
   take(options.limits.max_query_memory, given.max_query_memory);
+  take(options.limits.max_query_threads, given.max_query_threads);
   if (given.max_query_time) options.limits.max_query_time = given.max_query_time->count();
   return options;
 }

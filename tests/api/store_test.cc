@@ -61,6 +61,39 @@ TEST_F(Library, AValueNeverChangesAndOutlivesItsStore) {
   EXPECT_FALSE(ok(store.create_database("lakes")));
 }
 
+TEST_F(Library, ALookupServesEveryValueAndView) {
+  const Lookup by_name = ok(now().prepare_lookup(":lake/name", "[:lake/name :lake/depth]"));
+  const auto tarn = [&](const Database& db) { return ok(db.lookup(by_name, "Tarn")).to_edn(); };
+  EXPECT_EQ(tarn(now()), "nil");
+  put("Tarn", 12);
+  const Database before = now();
+  put("Tarn", 14);
+  EXPECT_EQ(tarn(now()), R"({:lake/name "Tarn", :lake/depth 14})");
+  EXPECT_EQ(tarn(now().as_of(1)), R"({:lake/name "Tarn", :lake/depth 12})");
+  EXPECT_EQ(tarn(now().since(1)), "{:lake/depth 14}");
+
+  ok(store.transact_edn("lakes", "[{:db/ident :lake/salt :db/valueType :db.type/boolean}]"));
+  EXPECT_EQ(tarn(now()), R"({:lake/name "Tarn", :lake/depth 14})");
+  EXPECT_EQ(tarn(before), R"({:lake/name "Tarn", :lake/depth 12})");
+  ok(store.transact_edn("lakes", R"([[:db/retractEntity [:lake/name "Tarn"]]])"));
+  EXPECT_EQ(tarn(now()), "nil");
+}
+
+TEST_F(Library, ALookupRefusesWhatMakesNoSense) {
+  put("Tarn", 12);
+  const Database db = now();
+  EXPECT_EQ(failure(db.prepare_lookup(":lake/depth", "[*]")), "invalid at ");
+  EXPECT_EQ(failure(db.prepare_lookup(":lake/nam", "[*]")), "invalid at ");
+  EXPECT_EQ(failure(db.prepare_lookup(":lake/name", "[:lake/area]")),
+            "invalid at pattern, line 1, column 2");
+  const Lookup by_name = ok(db.prepare_lookup("lake/name", "[:lake/depth]"));
+  EXPECT_EQ(failure(db.lookup(by_name, 7)), "invalid at ");
+  EXPECT_EQ(failure(db.lookup(by_name, Data::vector({"Tarn"}))), "invalid at ");
+  EXPECT_EQ(failure(db.history().lookup(by_name, "Tarn")), "invalid at pattern, line 1, column 1");
+  ASSERT_TRUE(ok(store.create_database("empty")));
+  EXPECT_EQ(failure(ok(store.db("empty")).lookup(by_name, "Tarn")), "invalid at ");
+}
+
 TEST_F(Library, Views) {
   const Committed first = put("Tarn", 12);
   put("Mere", 31);
