@@ -20,6 +20,7 @@ namespace {
 // One message must hold a transaction, and one stack the deepest form.
 constexpr std::size_t kLargestTransaction = kGiB;
 constexpr std::size_t kDeepestNesting = 1024;
+constexpr std::size_t kMostQueryThreads = 1024;
 
 template <typename Number, typename Parse>
 Setter positive(Number& target, Parse parse, Number most = std::numeric_limits<Number>::max()) {
@@ -109,6 +110,8 @@ Parameters engine_parameters(engine::Options& options) {
        positive(limits.max_query_time, parse_duration)},
       {"--max-query-memory", "SIZE", "Most memory for one query (1GiB)",
        positive(limits.max_query_memory, parse_size)},
+      {"--max-query-threads", "N", "Most threads for one query (as many as there are cores)",
+       positive(limits.max_query_threads, parse_count, kMostQueryThreads)},
   };
 }
 

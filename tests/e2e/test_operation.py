@@ -54,6 +54,7 @@ def test_the_config_files_keys_are_the_options(tmp_path, command):
         ("log-format", "xml", "use text or json"),
         ("slow-query", "5", "give it a unit"),
         ("drain-timeout", "2d", "at most 24h"),
+        ("max-query-threads", "0", "more than zero"),
     ],
 )
 def test_a_bad_setting_is_refused_either_way(tmp_path, option, value, message):
