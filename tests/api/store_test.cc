@@ -68,13 +68,13 @@ TEST_F(Library, ALookupServesEveryValueAndView) {
   put("Tarn", 12);
   const Database before = now();
   put("Tarn", 14);
-  EXPECT_EQ(tarn(now()), R"({:lake/name "Tarn", :lake/depth 14})");
-  EXPECT_EQ(tarn(now().as_of(1)), R"({:lake/name "Tarn", :lake/depth 12})");
+  EXPECT_EQ(tarn(now()), R"({:lake/name "Tarn" :lake/depth 14})");
+  EXPECT_EQ(tarn(now().as_of(1)), R"({:lake/name "Tarn" :lake/depth 12})");
   EXPECT_EQ(tarn(now().since(1)), "{:lake/depth 14}");
 
   ok(store.transact_edn("lakes", "[{:db/ident :lake/salt :db/valueType :db.type/boolean}]"));
-  EXPECT_EQ(tarn(now()), R"({:lake/name "Tarn", :lake/depth 14})");
-  EXPECT_EQ(tarn(before), R"({:lake/name "Tarn", :lake/depth 12})");
+  EXPECT_EQ(tarn(now()), R"({:lake/name "Tarn" :lake/depth 14})");
+  EXPECT_EQ(tarn(before), R"({:lake/name "Tarn" :lake/depth 12})");
   ok(store.transact_edn("lakes", R"([[:db/retractEntity [:lake/name "Tarn"]]])"));
   EXPECT_EQ(tarn(now()), "nil");
 }
