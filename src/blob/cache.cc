@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/hash/hash.h>
 
-#include <list>
+#include <deque>
 #include <mutex>
 
 namespace varve::blob {
@@ -15,22 +15,23 @@ struct Cache::Shard {
     }
   };
   struct Item {
-    Key key;
     Entry entry;
     std::size_t bytes = 0;
     bool used = false;
   };
-  using Place = std::list<Item>::iterator;
 
-  Place erase(Place place) {
-    bytes -= place->bytes;
-    places.erase(place->key);
-    return queue.erase(place);
+  // Evicts the next item, or gives it another round if it was used.
+  void sweep_one() {
+    const auto next = items.find(queue.front());
+    queue.pop_front();
+    if (std::exchange(next->second.used, false)) return queue.push_back(next->first);
+    bytes -= next->second.bytes;
+    items.erase(next);
   }
 
   std::mutex mutex;
-  std::list<Item> queue;  // the next to be swept first
-  absl::flat_hash_map<Key, Place, Hash> places;
+  absl::flat_hash_map<Key, Item, Hash> items;
+  std::deque<Key> queue;  // the next to be swept first
   std::size_t bytes = 0;
 };
 
@@ -47,33 +48,29 @@ Cache::Shard& Cache::shard(const Key& key) {
 Cache::Entry Cache::find(const Key& key) {
   Shard& in = shard(key);
   const std::lock_guard lock(in.mutex);
-  const auto found = in.places.find(key);
-  if (found == in.places.end()) return nullptr;
-  found->second->used = true;
-  return found->second->entry;
+  const auto found = in.items.find(key);
+  if (found == in.items.end()) return nullptr;
+  found->second.used = true;
+  return found->second.entry;
 }
 
 void Cache::insert(const Key& key, Entry entry, std::size_t bytes) {
   Shard& in = shard(key);
   const std::lock_guard lock(in.mutex);
-  if (bytes > shard_capacity_ || in.places.contains(key)) return;
-  while (in.bytes + bytes > shard_capacity_) {
-    if (std::exchange(in.queue.front().used, false)) {
-      in.queue.splice(in.queue.end(), in.queue, in.queue.begin());
-    } else {
-      in.erase(in.queue.begin());
-    }
-  }
-  in.places[key] = in.queue.insert(in.queue.end(), {key, std::move(entry), bytes});
+  if (bytes > shard_capacity_ || in.items.contains(key)) return;
+  while (in.bytes + bytes > shard_capacity_) in.sweep_one();
+  in.items[key] = {std::move(entry), bytes};
+  in.queue.push_back(key);
   in.bytes += bytes;
 }
 
 void Cache::forget(std::uint64_t blob) {
   for (const auto& in : shards_) {
     const std::lock_guard lock(in->mutex);
-    for (auto place = in->queue.begin(); place != in->queue.end();) {
-      place = place->key.blob == blob ? in->erase(place) : std::next(place);
-    }
+    std::erase_if(in->queue, [&](const Key& key) {
+      if (key.blob == blob) in->bytes -= in->items.extract(key).mapped().bytes;
+      return key.blob == blob;
+    });
   }
 }
 

@@ -23,15 +23,15 @@ Child in_memory(Node node) {
   return child;
 }
 
-Node part_of(const Node& node, std::size_t begin, std::size_t end) {
+Node part_of(const Node& node, std::size_t begin, std::size_t end, std::size_t room = 0) {
   Node part;
+  part.rows.reserve(room);
   part.append(node, begin, end);
   return part;
 }
 
 // Erased rows leave their text behind, so a leaf that looks too heavy may only need copying.
-bool is_overfull(Node& node) {
-  if (!node.is_leaf()) return node.rows.size() > kEditedBranchRows;
+bool is_overfull_leaf(Node& node) {
   if (node.rows.size() > kEditedLeafRows) return true;
   if (node.rows.size() == 1 || node.rows.v.text_bytes() <= kEditedTextBytes) return false;
   node = part_of(node, 0, node.rows.size());
@@ -47,35 +47,46 @@ void split_child(Node& parent, std::size_t at, Order order, bool grew_at_end) {
                      full->is_leaf() ? separator(order, rows[cut - 1], rows[cut]) : rows[cut]);
   parent.children[at] = in_memory(part_of(*full, 0, cut));
   parent.children.insert(parent.children.begin() + static_cast<std::ptrdiff_t>(at + 1),
-                         in_memory(part_of(*full, cut, rows.size())));
+                         in_memory(part_of(*full, cut, rows.size(), rows.size())));
 }
 
-std::size_t insert_in_leaf(Node& leaf, const Insertion& insertion) {
-  const std::size_t size = leaf.rows.size();
-  const auto fits = at_most(insertion.order, leaf.rows, insertion.key);
-  const std::size_t at = size == 0 || fits(size - 1) ? size : bisect(0, size - 1, fits);
-  at == size ? leaf.rows.push_back(insertion.datom) : leaf.rows.insert(at, insertion.datom);
+// The first row from `begin` that sorts after the new one. That is mostly none, so it looks there
+// first.
+[[gnu::flatten]] std::size_t place_after(const Datoms& rows, std::size_t begin,
+                                         const Insertion& insertion) {
+  const std::size_t size = rows.size();
+  const auto fits = at_most(insertion.order, rows, insertion.key);
+  return size == begin || fits(size - 1) ? size : bisect(begin, size - 1, fits);
+}
+
+// Returns whether it became the last row.
+bool insert_in_leaf(Node& leaf, const Insertion& insertion) {
+  const std::size_t at = place_after(leaf.rows, 0, insertion);
+  const bool at_end = at == leaf.rows.size();
+  at_end ? leaf.rows.push_back(insertion.datom) : leaf.rows.insert(at, insertion.datom);
   if (insertion.until) {
     leaf.until.insert(leaf.until.begin() + static_cast<std::ptrdiff_t>(at), *insertion.until);
   }
-  return at;
+  return at_end;
 }
 
-// Returns whether the row became the subtree's last. The subtree's own node may be left overfull.
-bool insert_below(Child& child, const Insertion& insertion) {
+struct Growth {
+  bool at_end = false;    // the row became the subtree's last
+  bool overfull = false;  // the subtree's own node must be split
+};
+
+Growth insert_below(Child& child, const Insertion& insertion) {
   ++child.count;
   child.oldest = std::min(child.oldest, insertion.datom.t);
   child.newest = std::max(child.newest, insertion.until.value_or(insertion.datom.t));
   Node& node = child.node.edit();
-  if (node.is_leaf()) return insert_in_leaf(node, insertion) + 1 == node.rows.size();
+  if (node.is_leaf()) return {insert_in_leaf(node, insertion), is_overfull_leaf(node)};
 
-  const std::size_t at = node.last_child(insertion.order, insertion.key);
-  const bool in_last = at + 1 == node.children.size();
-  const bool at_end = insert_below(node.children[at], insertion);
-  if (is_overfull(node.children[at].node.edit())) {
-    split_child(node, at, insertion.order, at_end && in_last);
-  }
-  return at_end && in_last;
+  const std::size_t at = place_after(node.rows, 1, insertion) - 1;
+  const Growth below = insert_below(node.children[at], insertion);
+  const bool at_end = below.at_end && at + 1 == node.children.size();
+  if (below.overfull) split_child(node, at, insertion.order, at_end);
+  return {at_end, node.children.size() > kEditedBranchRows};
 }
 
 // The row of a leaf that has `key`, or the leaf's size.
@@ -130,8 +141,8 @@ void Tree::enclose(Order order, const Key& key) {
 void Tree::insert(Order order, const Datom& datom, std::optional<T> until) {
   const Insertion insertion = {order, datom, {datom.e, datom.a, datom.v}, until};
   enclose(order, insertion.key);
-  const bool at_end = insert_below(root, insertion);
-  if (!is_overfull(root.node.edit())) return;
+  const auto [at_end, overfull] = insert_below(root, insertion);
+  if (!overfull) return;
   Node top;
   top.rows.push_back({});
   top.children.push_back(std::move(root));
