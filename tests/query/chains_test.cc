@@ -169,6 +169,30 @@ TEST(Chains, StayWithinTheirBudget) {
                          "--max-query-time"));
 }
 
+TEST(Chains, RulesBuiltOnRecursiveRulesDoNotMultiply) {
+  constexpr int kLevels = 24;
+  std::string rules = "[(r0 ?a ?b) [?a :g/p ?b]]";
+  for (int level = 1; level <= kLevels; ++level) {
+    rules += fmt::format("[(r{0} ?a ?b) (r{1} ?a ?b)] [(r{0} ?a ?b) (r{0} ?a ?m) (r{1} ?m ?b)]",
+                         level, level - 1);
+  }
+  const std::string query =
+      fmt::format("[:find (count ?y) :in $ % :where [?x :g/n 0] (r{} ?x ?y)] [{}]", kLevels, rules);
+  const Options options{.limits = {.max_query_memory = 16 * kMiB}};
+  EXPECT_EQ(print_sorted(must(answer(ring_graph(5), query, options)).items), "[[5]]");
+}
+
+TEST(Chains, ABodyIsEnteredAtItsSelectiveEnd) {
+  TestDb built(kGraphSchema);
+  std::string forms;
+  for (int n = 0; n < 3000; ++n) forms += fmt::format(R"({{:db/id "{0}" :g/n {0} :g/tag "t"}})", n);
+  must(built.transact("[" + forms + R"([:db/add "1" :g/q "2"]])"));
+  const std::string query = R"([:find (count ?x) :in $ % :where (r ?x ?y)]
+      [[(r ?a ?b) [?a :g/tag ?t] [?m :g/tag ?t] [?m :g/q ?b]] [(r ?a ?b) (r ?a ?m) (r ?m ?b)]])";
+  const Options options{.limits = {.max_query_memory = 4 * kMiB}, .fuel = 100'000};
+  EXPECT_EQ(print_sorted(must(answer(built.db(), query, options)).items), "[[3000]]");
+}
+
 TEST(Chains, APredicateFailsOnlyOnRowsThatTheWholeBodyKeeps) {
   TestDb built(kGraphSchema);
   must(built.transact(R"([{:db/id "0" :g/n 0 :g/p ["1" "3"]} {:db/id "1" :g/n 1 :g/q "2"}

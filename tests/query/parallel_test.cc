@@ -119,6 +119,20 @@ TEST(Parallel, ThreadsShareTheLimits) {
                  Code::kTimeout, "--max-query-time"));
 }
 
+TEST(Parallel, ASecondThreadNeedsLittleMoreMemory) {
+  const auto fits = [](std::size_t bytes, std::size_t threads) {
+    constexpr std::string_view kQuery =
+        "[:find ?day (count-distinct ?m) :where [?a :sale/day ?day] [?b :sale/day ?day]"
+        " [?a :sale/n ?n] [?b :sale/n ?k] [(* ?n ?k) ?m]]";
+    const Options options{.limits = {.max_query_memory = bytes, .max_query_threads = threads}};
+    return answer(sales_db(), kQuery, options, {.parallel_cost = 0}).has_value();
+  };
+  std::size_t bytes = kMiB;
+  while (!fits(bytes, 1)) bytes += bytes / 8;
+  EXPECT_GT(bytes, 2 * kMiB);
+  EXPECT_TRUE(fits(bytes + bytes / 3, 2));
+}
+
 TEST(LateReads, AttributesOfAGroupAreReadOnceAGroup) {
   const std::string query = fmt::format("{}]", kByShop);
   const std::string plan = must(explain(must(edn::read(query)), {{&sales_db(), 1}}, {}));

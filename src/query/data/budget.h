@@ -25,6 +25,8 @@ class Budget {
   void share();
 
   [[nodiscard]] const Limits& limits() const { return options_.limits; }
+  // The memory that this thread is charged for.
+  [[nodiscard]] std::size_t held() const { return memory_; }
 
   // Notes about `work` rows' worth of effort. Fails once cancelled or out of time.
   Status tick(std::size_t work) {

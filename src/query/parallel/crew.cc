@@ -48,7 +48,7 @@ class Crew {
     VARVE_TRY(outcome_);
     VARVE_TRY(produced);
     for (Lane& lane : lanes_) {
-      if (lane.groups) VARVE_TRY(results_.add(*lane.groups));
+      if (const auto groups = std::move(lane.groups)) VARVE_TRY(results_.add(*groups));
     }
     return {};
   }
@@ -131,7 +131,8 @@ class Crew {
   Status take(Lane& lane, const Batch& batch) {
     if (!lane.groups) return lane.runtime.in_turn([&](Runtime&) { return rest_.push(batch); });
     VARVE_TRY(lane.groups->add(batch));
-    if (lane.groups->size() < tuning_.partial_groups) return {};
+    const std::size_t share = lane.budget.limits().max_query_memory / (8 * split_.threads);
+    if (lane.groups->size() < tuning_.partial_groups && lane.budget.held() < share) return {};
     VARVE_TRY(lane.runtime.in_turn([&](Runtime&) { return results_.add(*lane.groups); }));
     lane.groups = results_.partial_groups(lane.budget);
     return {};

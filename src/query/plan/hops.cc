@@ -14,13 +14,17 @@ struct ChainPiece {
   ClauseList clauses;
 };
 
-bool computes_values(const Body& body, std::set<const Rule*>& seen) {
+// Whether it computes values, or uses a recursive rule besides those of `component`. Each link that
+// did so would have a solver of its own, and their number would double with each level.
+bool needs_rows(const Body& body, std::size_t component, std::set<const Rule*>& seen) {
   return std::ranges::any_of(body.clauses, [&](const Clause& clause) {
     if (clause.as<Call>() != nullptr) return !clause.terms.empty();
     const auto* invocation = clause.as<Invocation>();
     if (invocation == nullptr || !seen.insert(invocation->rule).second) return false;
-    return std::ranges::any_of(invocation->rule->bodies,
-                               [&](const Body& inner) { return computes_values(inner, seen); });
+    const Rule& used = *invocation->rule;
+    if (used.recursive && used.component != component) return true;
+    return std::ranges::any_of(
+        used.bodies, [&](const Body& inner) { return needs_rows(inner, component, seen); });
   });
 }
 
@@ -63,10 +67,9 @@ bool note_recursion(const Rule& rule, Hop& hop) {
   return true;
 }
 
-// A filter joins the hop before or after it, unless both recur.
+// All between two recursive uses is one hop, so that the planner chooses where to start in it.
 void append_hop(std::vector<Hop>& hops, Hop hop) {
-  if (!hops.empty() && hops.back().recurs == nullptr && hop.recurs == nullptr &&
-      (hops.back().from == hops.back().to || hop.from == hop.to)) {
+  if (!hops.empty() && hops.back().recurs == nullptr && hop.recurs == nullptr) {
     hops.back().clauses.insert(hops.back().clauses.end(), hop.clauses.begin(), hop.clauses.end());
     hops.back().to = hop.to;
   } else {
@@ -78,7 +81,9 @@ void append_hop(std::vector<Hop>& hops, Hop hop) {
 
 std::optional<std::vector<Hop>> hops_of(const Rule& rule, const Body& body, bool backwards) {
   std::set<const Rule*> seen = {&rule};
-  if (body.clauses.size() > kMostClausesInChain || computes_values(body, seen)) return std::nullopt;
+  if (body.clauses.size() > kMostClausesInChain || needs_rows(body, rule.component, seen)) {
+    return std::nullopt;
+  }
   std::vector<ChainPiece> pieces = pieces_between_joints(body);
   std::vector<Hop> hops;
   Var at = backwards ? 1 : 0;

@@ -23,7 +23,7 @@ struct Hop {
 };
 
 // All of the body's clauses, as hops from the first parameter or, `backwards`, from the second.
-// Nothing if the body is no such chain, or if it computes values, of which there may be no end.
+// Nothing if the body is no such chain, computes values, or uses another recursive rule.
 std::optional<std::vector<Hop>> hops_of(const Rule& rule, const Body& body, bool backwards);
 
 // True only if both give the same pairs. Neither recurs.

@@ -83,9 +83,10 @@ Result<Plan> Planner::plan_query(const Tuning& tuning) {
 Result<Plan> Planner::improved(Task task, Plan first) {
   constexpr double kCandidateCost = 100;
   constexpr double kWidestBeam = 256;
+  constexpr double kMostCandidates = 200'000;  // whatever an estimate says
   const std::size_t count = task.clauses.size();
-  const double affordable =
-      first.cost / 100 / (static_cast<double>(count * count) * kCandidateCost);
+  const double affordable = std::min(first.cost / 100 / kCandidateCost, kMostCandidates) /
+                            static_cast<double>(count * count);
   if (count <= kFullyTriedClauses) return first;
   task.beam = static_cast<std::size_t>(std::min(affordable, kWidestBeam));
   if (task.beam < 2 * beam_width(count)) return first;
