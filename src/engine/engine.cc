@@ -163,11 +163,13 @@ Result<Receipt> Engine::transact(Write write) {
   return std::move(transact(std::move(writes)).front());
 }
 
-void Engine::submit(std::vector<Write> writes, std::function<void(Receipts)> done) {
+void Engine::submit(std::vector<Write> writes, std::function<void(Receipts)> done, Lend lend) {
   const auto term = parts_->term();
   if (!term) return done(Receipts(writes.size(), std::unexpected(term.error())));
-  (*term)->pipeline.submit(std::make_shared<WriteJob>(std::move(writes), std::move(done),
-                                                      (*term)->maintenance, parts_->counters));
+  const auto job = std::make_shared<WriteJob>(std::move(writes), std::move(done),
+                                              (*term)->maintenance, parts_->counters);
+  if (!(*term)->pipeline.submit(job, lend != nullptr)) return;
+  lend([term = *term](bool spared) { term->pipeline.take_turn(spared); });
 }
 
 Result<std::unique_ptr<Watch>> Engine::watch(std::string_view name, std::function<void()> changed) {

@@ -96,7 +96,8 @@ class Engine {
   Result<Receipt> transact(Write write);
   // The same without waiting. Calls commit in the order made. `done` is called once, on any
   // thread and perhaps before submit returns; it must be quick, and must not wait for the engine.
-  void submit(std::vector<Write> writes, std::function<void(Receipts)> done);
+  // A lone write commits on the thread that `lend` offers, which saves waking two.
+  void submit(std::vector<Write> writes, std::function<void(Receipts)> done, Lend lend = nullptr);
 
   // Calls `changed` after the database's snapshot has changed, and when it is deleted. It runs on
   // the committing thread, so it should only wake someone up. A watch may outlive the engine.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tx/prepare.h"
 
 namespace varve::engine {
@@ -12,6 +14,7 @@ void Ledger::reset(const State& state) {
   catalog_ = state.catalog;
   changed_.clear();
   records_.clear();
+  unsettled_.reset();
   batch_bytes_ = 0;
 }
 
@@ -54,6 +57,29 @@ Status Ledger::commit(DatabaseId id, Transaction& transaction) {
   VARVE_TRY(add(Record().transaction(id, transaction)));
   apply(id, transaction);
   return {};
+}
+
+Status Ledger::commit_last(DatabaseId id, Transaction& transaction) {
+  // Readers may have to wait while it is applied.
+  constexpr std::size_t kMostDatoms = 64;
+  const Datoms& datoms = transaction.datoms;
+  if (!records_.empty() || datoms.size() > kMostDatoms || datoms.v.text_bytes() > 16 * kKiB ||
+      std::ranges::any_of(datoms.a, defines_schema)) {
+    return commit(id, transaction);
+  }
+  begin_timeline(databases_.at(id), transaction);
+  VARVE_TRY(add(Record().transaction(id, transaction)));
+  unsettled_.emplace(id, transaction);
+  return {};
+}
+
+std::optional<DatabaseId> Ledger::unsettled() const {
+  return unsettled_ ? std::optional(unsettled_->first) : std::nullopt;
+}
+
+void Ledger::settle() {
+  if (unsettled_) apply(unsettled_->first, unsettled_->second);
+  unsettled_.reset();
 }
 
 Status Ledger::copy(DatabaseId id, const Transaction& transaction) {

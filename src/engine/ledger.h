@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -42,6 +43,12 @@ class Ledger {
 
   // `transaction` was prepared against the database. It may gain hidden datoms.
   Status commit(DatabaseId id, Transaction& transaction);
+  // The same, as a job's last use of the ledger. A small transaction that begins a batch is then
+  // only recorded, and find() does not show it until settle().
+  Status commit_last(DatabaseId id, Transaction& transaction);
+  // The database that has such a transaction.
+  [[nodiscard]] std::optional<DatabaseId> unsettled() const;
+  void settle();
   // Another writer finished `transaction`, which is the database's next.
   Status copy(DatabaseId id, const Transaction& transaction);
   // Puts a later state of the same history in the database's place. It keeps its cursors.
@@ -75,6 +82,7 @@ class Ledger {
   std::set<DatabaseId> changed_;
   std::vector<std::string> records_;
   std::size_t batch_bytes_ = 0;
+  std::optional<std::pair<DatabaseId, Transaction>> unsettled_;
 };
 
 }  // namespace varve::engine

@@ -11,6 +11,9 @@ namespace {
 constexpr std::size_t kBatchBytes = 8 * kMiB;
 // Fewer writes than this are staged sooner than a second thread is woken for them.
 constexpr std::size_t kWorthAThread = 48;
+// So many go to an idle journal at once, so that their callers prepare more while the rest are
+// staged.
+constexpr std::size_t kWorthASync = 256;
 
 // Made on first use, so that a process which never writes shows none of them.
 struct PipelineMeters {
@@ -79,14 +82,25 @@ Pipeline::Pipeline(journal::Journal& journal, Published& published, const Option
 
 Pipeline::~Pipeline() { std::ignore = close(); }
 
-void Pipeline::submit(const std::shared_ptr<Job>& job) {
-  if (!options_.threads) return run(job);
+bool Pipeline::submit(const std::shared_ptr<Job>& job, bool can_commit) {
+  if (!options_.threads) {
+    run(job);
+    return false;
+  }
   Lock lock(mutex_);
-  if (!enqueue(job, lock)) return;
+  if (!enqueue(job, lock)) return false;
+  if (can_commit && unanswered_writes_ == 1 && !staging_ && !flushing_) return true;
   // Whoever has a role looks at the queue afterwards.
   const bool wake = !staging_ && (!flushing_ || counters_.queued_writes >= kWorthAThread);
   lock.unlock();
   if (wake) servers_.notify_one();
+  return false;
+}
+
+void Pipeline::take_turn(bool here) {
+  Lock lock(mutex_);
+  if (here && unanswered_writes_ == 1) step(lock);
+  if (has_work()) servers_.notify_one();
 }
 
 void Pipeline::run(const std::shared_ptr<Job>& job) {
@@ -212,10 +226,13 @@ bool Pipeline::stage(Lock& lock) {
     if (!job) break;
     staging_ = true;
     lock.unlock();
+    ledger_.settle();
     job->stage(ledger_);
     lock.lock();
     staging_ = false;
+    staged_writes_ += job->writes_;
     staged_.push_back(std::move(job));
+    if (!flushing_ && staged_writes_ >= kWorthASync) break;
   }
   if (rolling_back_) callers_.notify_all();
   return staged_.size() > before;
@@ -225,7 +242,12 @@ bool Pipeline::flush(Lock& lock) {
   if (staged_.empty() || staging_ || flushing_ || wanting_journal_ > 0) return false;
   flushing_ = true;
   Jobs jobs = std::exchange(staged_, {});
+  staged_writes_ = 0;
   Ledger::Batch batch = ledger_.take_batch();
+  // A lone transaction is applied only once it is durable, so nothing can be staged on it till
+  // then.
+  const std::optional<DatabaseId> unsettled = ledger_.unsettled();
+  staging_ = unsettled.has_value();
   const bool has_records = !batch.records.empty();
   Status outcome = broken_ ? std::unexpected(*broken_) : Status();
   if (counters_.queued_writes >= kWorthAThread) servers_.notify_one();
@@ -240,9 +262,9 @@ bool Pipeline::flush(Lock& lock) {
   }
   Jobs later;
   if (outcome) {
-    published_.publish(std::move(batch.changes));
+    batch.changes = publish(std::move(batch.changes), unsettled);
   } else {
-    later = roll_back(outcome.error(), lock);
+    later = roll_back(outcome.error(), unsettled.has_value(), lock);
   }
   for (const auto& job : jobs) job->finish(outcome);
   for (const auto& job : later) job->finish(std::unexpected(for_later_writes(outcome.error())));
@@ -250,6 +272,7 @@ bool Pipeline::flush(Lock& lock) {
   batch = {};
 
   lock.lock();
+  if (unsettled && outcome) staging_ = false;
   for (const auto& job : jobs) {
     job->finished_ = true;
     unanswered_writes_ -= job->writes_;
@@ -262,11 +285,24 @@ bool Pipeline::flush(Lock& lock) {
   return true;
 }
 
+// Returns the versions that were replaced.
+State Pipeline::publish(State changes, std::optional<DatabaseId> unsettled) {
+  State replaced = published_.publish(std::move(changes));
+  if (!unsettled) return replaced;
+  published_.publish_in_place(*unsettled, [&] {
+    ledger_.settle();
+    return ledger_.take_batch().changes.databases.at(*unsettled);
+  });
+  return replaced;
+}
+
 // Returns what was staged on top of the failed batch, which fails with it.
-Pipeline::Jobs Pipeline::roll_back(const Error& error, Lock& lock) {
+Pipeline::Jobs Pipeline::roll_back(const Error& error, bool is_stager, Lock& lock) {
   lock.lock();
   rolling_back_ = true;
+  if (is_stager) staging_ = false;
   callers_.wait(lock, [this] { return !staging_; });
+  staged_writes_ = 0;
   Jobs later = std::exchange(staged_, {});
   ledger_.reset(published_.state());
   rolling_back_ = false;

@@ -61,7 +61,11 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
 
-  void submit(const std::shared_ptr<Job>& job);
+  // With `can_commit`, a lone write wakes no thread. It then returns true, and the caller must soon
+  // call take_turn.
+  bool submit(const std::shared_ptr<Job>& job, bool can_commit = false);
+  // Commits that write on this thread if `here`, and it is still alone. Otherwise hands it over.
+  void take_turn(bool here);
   // Returns when the job has finished.
   void run(const std::shared_ptr<Job>& job);
   // Runs `change` as a job with no writes.
@@ -92,7 +96,8 @@ class Pipeline {
   bool step(Lock& lock);
   bool stage(Lock& lock);
   bool flush(Lock& lock);
-  Jobs roll_back(const Error& error, Lock& lock);
+  State publish(State changes, std::optional<DatabaseId> unsettled);
+  Jobs roll_back(const Error& error, bool is_stager, Lock& lock);
   void release_journal(const Status& outcome);
   [[nodiscard]] bool has_work() const;
 
@@ -109,6 +114,7 @@ class Pipeline {
   std::deque<std::shared_ptr<Job>> controls_;
   std::deque<std::shared_ptr<Job>> writes_;
   Jobs staged_;
+  std::size_t staged_writes_ = 0;
   std::size_t unanswered_writes_ = 0;
   bool staging_ = false;
   bool flushing_ = false;

@@ -31,9 +31,8 @@ class Published::Registration final : public Watch {
 Published::Published(State state)
     : state_(std::move(state)), watchers_(std::make_shared<Watchers>()) {}
 
-void Published::publish(State changes) {
+State Published::publish(State changes) {
   {
-    // Swapped, so that the old versions are freed outside the lock.
     const std::lock_guard lock(mutex_);
     if (changes.catalog) {
       state_.catalog.swap(changes.catalog);
@@ -45,10 +44,23 @@ void Published::publish(State changes) {
       if (!slot->second) state_.databases.erase(slot);
     }
   }
-  const std::lock_guard lock(watchers_->mutex);
-  for (const auto& [id, database] : changes.databases) {
-    for (auto [call, end] = watchers_->calls.equal_range(id); call != end; ++call) call->second();
+  for (const auto& [id, database] : changes.databases) tell_watchers(id);
+  return changes;
+}
+
+void Published::publish_in_place(DatabaseId id, const std::function<DatabasePtr()>& advance) {
+  {
+    const std::lock_guard lock(mutex_);
+    DatabasePtr& database = state_.databases.at(id);
+    database = nullptr;
+    database = advance();
   }
+  tell_watchers(id);
+}
+
+void Published::tell_watchers(DatabaseId id) {
+  const std::lock_guard lock(watchers_->mutex);
+  for (auto [call, end] = watchers_->calls.equal_range(id); call != end; ++call) call->second();
 }
 
 State Published::state() const {

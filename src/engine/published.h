@@ -33,8 +33,12 @@ class Published {
 
   explicit Published(State state);
 
-  // Takes in changes that have become durable, and tells their watchers.
-  void publish(State changes);
+  // Takes in changes that have become durable, and tells their watchers. Returns the versions that
+  // they replace, so that the caller can free those at leisure.
+  State publish(State changes);
+  // The same for one database, whose old version is let go before `advance` makes the new. Unless a
+  // reader holds it, its trees then grow in place and no path is copied. Readers wait meanwhile.
+  void publish_in_place(DatabaseId id, const std::function<DatabasePtr()>& advance);
 
   [[nodiscard]] State state() const;
   [[nodiscard]] std::shared_ptr<const Catalog> catalog() const;
@@ -49,6 +53,8 @@ class Published {
  private:
   struct Watchers;
   class Registration;
+
+  void tell_watchers(DatabaseId id);
 
   mutable std::mutex mutex_;
   State state_;

@@ -41,6 +41,10 @@ struct Receipt {
   bool repeated = false;  // its key had been committed before
 };
 
+// Offers a thread that would otherwise sleep. It calls `work` once, soon: with true if the thread
+// can be spared for as long as a commit takes, else with false.
+using Lend = void (*)(std::function<void(bool spared)> work);
+
 // One for each write, in order.
 using Receipts = std::vector<Result<Receipt>>;
 

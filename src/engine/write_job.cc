@@ -88,7 +88,8 @@ Result<Receipt> WriteJob::stage(const Write& write, Ledger& ledger) const {
   }
   stamp_author(write.author, prepared->transaction);
   if (keyed) remember_key(write, *prepared);
-  VARVE_TRY(ledger.commit(entry->id, prepared->transaction));
+  VARVE_TRY(writes_.size() == 1 ? ledger.commit_last(entry->id, prepared->transaction)
+                                : ledger.commit(entry->id, prepared->transaction));
   return receipt_for(*std::move(prepared));
 }
 
@@ -97,8 +98,8 @@ void WriteJob::finish(const Status& outcome) {
   if (!outcome) receipts_.assign(writes_.size(), std::unexpected(outcome.error()));
   counters_.transactions += receipts_.size();
   counters_.refusals += std::ranges::count(receipts_, false, &Result<Receipt>::has_value);
-  writes_ = {};
   std::exchange(done_, {})(std::move(receipts_));
+  writes_ = {};
 }
 
 }  // namespace varve::engine

@@ -23,7 +23,8 @@ std::size_t bytes_of(const std::vector<Write>& writes) {
 
 }  // namespace
 
-void WriteStream::submit(std::vector<Write> writes, Done done, bool after_refusal) {
+void WriteStream::submit(std::vector<Write> writes, Done done, bool after_refusal,
+                         engine::Lend lend) {
   Batch batch{std::move(writes), after_refusal, std::move(done)};
   std::unique_lock lock(mutex_);
   const std::uint64_t number = ++submitted_;
@@ -38,7 +39,7 @@ void WriteStream::submit(std::vector<Write> writes, Done done, bool after_refusa
   const auto answered = [self = shared_from_this(), number, kept](engine::Receipts receipts) {
     self->on_receipts(number, *kept, std::move(receipts));
   };
-  service::submit(router_.member().engine(), kept->writes, answered, after_refusal);
+  service::submit(router_.member().engine(), kept->writes, answered, after_refusal, lend);
 }
 
 void WriteStream::on_receipts(std::uint64_t number, Batch& batch, engine::Receipts receipts) {

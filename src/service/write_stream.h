@@ -30,7 +30,7 @@ class WriteStream : public std::enable_shared_from_this<WriteStream> {
       : router_(router), spawn_(std::move(spawn)), max_writes_(max_writes) {}
 
   // If the first write needs the previous one, every earlier batch must have been answered.
-  void submit(std::vector<Write> writes, Done done, bool after_refusal);
+  void submit(std::vector<Write> writes, Done done, bool after_refusal, engine::Lend lend);
 
  private:
   struct Batch {

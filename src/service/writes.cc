@@ -77,14 +77,16 @@ engine::Receipts transact(engine::Engine& engine, std::span<const Write> writes)
 }
 
 void submit(engine::Engine& engine, std::span<const Write> writes,
-            std::function<void(engine::Receipts)> done, bool after_refusal) {
+            std::function<void(engine::Receipts)> done, bool after_refusal, engine::Lend lend) {
   Batch batch;
   auto parsed = batch.parse(writes, engine.options().limits, after_refusal);
   if (parsed.empty()) return done(batch.answer({}));
-  engine.submit(std::move(parsed),
-                [batch = std::move(batch), done = std::move(done)](engine::Receipts receipts) {
-                  done(batch.answer(std::move(receipts)));
-                });
+  engine.submit(
+      std::move(parsed),
+      [batch = std::move(batch), done = std::move(done)](engine::Receipts receipts) {
+        done(batch.answer(std::move(receipts)));
+      },
+      lend);
 }
 
 Result<Commit> to_outcome(Result<engine::Receipt> receipt) {

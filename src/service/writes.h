@@ -14,7 +14,7 @@ namespace varve::service {
 // write before the first, in an earlier call, was refused.
 engine::Receipts transact(engine::Engine& engine, std::span<const Write> writes);
 void submit(engine::Engine& engine, std::span<const Write> writes,
-            std::function<void(engine::Receipts)> done, bool after_refusal = false);
+            std::function<void(engine::Receipts)> done, bool after_refusal, engine::Lend lend);
 
 Result<Commit> to_outcome(Result<engine::Receipt> receipt);
 std::vector<Result<Commit>> to_outcomes(engine::Receipts receipts);

@@ -1,12 +1,13 @@
 """Making a cluster, and looking after its journal nodes."""
 
+import concurrent.futures
 from pathlib import Path
 
 import pytest
 from harness.cli import DEPTHS, Cli, load_lakes
 from harness.cluster import Cluster
-from harness.cluster_load import STEADY, Load, numbered, skus
-from harness.shop import item
+from harness.cluster_load import STEADY, Load, numbered, shop_at, skus
+from harness.shop import SKUS, item
 
 # Wrong usage is refused before anything is contacted.
 WHERE = "--journal qjournal://127.0.0.1:1/j --store s"
@@ -206,3 +207,20 @@ def test_a_backup_is_never_silently_old(new_cluster, tmp_path):
         node.kill()
     assert "majority" in cli.error("backup", "a", tmp_path / "backups", "--retry-for", "1s")
     cli.run("backup", "a", tmp_path / "backups", "--no-sync")
+
+
+def test_a_lone_commit_that_is_stuck_holds_up_no_other_call(new_cluster):
+    cluster = new_cluster(*STEADY, servers=1)
+    with shop_at(cluster.leader()) as shop, concurrent.futures.ThreadPoolExecutor() as pool:
+        for sku in "abc":  # each round finds the event loop's threads in swapped roles
+            before = shop.query(SKUS)
+            for node in cluster.nodes:
+                node.pause()
+            stuck = pool.submit(shop.transact, item(sku))
+            for _ in range(50):
+                assert shop.query(SKUS) == before
+            assert not stuck.done()
+            for node in cluster.nodes:
+                node.resume()
+            stuck.result()
+        assert shop.query(SKUS) == ["a", "b", "c"]

@@ -32,13 +32,21 @@ class Threads : public testing::Test, public Rig {
     return found;
   }
 
-  // Alternately waiting and not, as the library and the server do.
-  Result<engine::Receipt> send(engine::Write write, bool wait) {
-    if (wait) return engine->transact(std::move(write));
+  template <bool kSpared>
+  static void lend(std::function<void(bool)> work) {  // NOLINT(performance-*): as engine::Lend
+    work(kSpared);
+  }
+
+  // Threads differ in how they call, as the library and the server's transports do.
+  Result<engine::Receipt> send(engine::Write write, int thread) {
+    if (thread % 4 == 0) return engine->transact(std::move(write));
+    constexpr std::array<engine::Lend, 3> kLends = {lend<true>, lend<false>, nullptr};
     std::promise<engine::Receipts> answer;
     auto answered = answer.get_future();
-    engine->submit({std::move(write)},
-                   [&](engine::Receipts receipts) { answer.set_value(std::move(receipts)); });
+    engine->submit(
+        {std::move(write)},
+        [&](engine::Receipts receipts) { answer.set_value(std::move(receipts)); },
+        kLends.at(thread % 4 - 1));
     return answered.get().at(0);
   }
 };
@@ -62,13 +70,67 @@ TEST_F(Threads, CountingByCompareAndSwapLosesNothingWhileStorageChurns) {
       const int seen = count(db("a"));
       const auto forms =
           fmt::format(R"([[:db/cas {} :item/text "{}" "{}"]])", raw(e), seen, seen + 1);
-      done += send(write_of("a", forms), thread % 2 == 0) ? 1 : 0;
+      done += send(write_of("a", forms), thread) ? 1 : 0;
       // A refusal too is answered only once its cause can be read.
       EXPECT_GT(count(db("a")), seen);
     }
     --counting;
   });
   EXPECT_EQ(count(db("a")), 1200);
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Threads, ALoneWriteCommitsOnALentThreadOnlyIfThatIsSpared) {
+  options.memtable_bytes = options.checkpoint_bytes = kMiB;
+  open();
+  const auto commits_here = [&](int key, engine::Lend offer) {
+    std::promise<std::thread::id> committer;
+    engine->submit(
+        {put_item("a", key)},
+        [&](const engine::Receipts& receipts) {
+          must(receipts.at(0));
+          committer.set_value(std::this_thread::get_id());
+        },
+        offer);
+    return committer.get_future().get() == std::this_thread::get_id();
+  };
+  // A thread of the engine that is awake already may get to a write first.
+  int key = 0;
+  while (key < 1000 && !commits_here(key, lend<true>)) ++key;
+  EXPECT_LT(key, 1000);
+  EXPECT_FALSE(commits_here(1000, lend<false>));
+  EXPECT_EQ(keys().size(), key + 2);
+}
+
+TEST_F(Threads, LoneWritesLeaveTheValuesThatReadersHoldUnchanged) {
+  constexpr T kWrites = 1500;
+  const auto count = [](const Db& at) {
+    T items = 0;
+    must(at.scan(index::Range::attribute(kItemKey)).for_each([&](const Datom&) { ++items; }));
+    return items;
+  };
+  in_parallel(3, [&](int thread) {
+    for (int i = 0; thread == 0 && i < kWrites; ++i) must(send(put_item("a", i * 7 % 1501), i % 2));
+    for (T seen = 0; thread != 0 && seen < kWrites; std::this_thread::yield()) {
+      const Db held = db("a");
+      ASSERT_GE(held.basis(), seen);
+      seen = held.basis();
+      for (int again = 0; again < 2; ++again) ASSERT_EQ(count(held), seen);
+    }
+  });
+  EXPECT_EQ(problems(), "");
+}
+
+TEST_F(Threads, ALoneWriteThatTheDiskRefusesLeavesNoTrace) {
+  disk.set_capacity(disk.used());
+  std::set<int> acknowledged;
+  int key = 0;
+  for (; send(put_item("a", key, std::string(9000, 'x')), 1); ++key) acknowledged.insert(key);
+  EXPECT_EQ(keys(), acknowledged);
+  disk.set_capacity(SimulatedDisk::kUnlimited);
+  EXPECT_EQ(must(send(put_item("a", key + 1), 1)).t, key + 1);
+  acknowledged.insert(key + 1);
+  EXPECT_EQ(keys(), acknowledged);
   EXPECT_EQ(problems(), "");
 }
 
@@ -96,7 +158,7 @@ TEST_F(Threads, ADiskThatFillsAndEmptiesKeepsExactlyWhatWasAcknowledged) {
       if (thread == 0 && i % 50 == 10) disk.set_capacity(disk.used());
       if (thread == 0 && i % 50 == 40) disk.set_capacity(SimulatedDisk::kUnlimited);
       const int key = thread * 1000 + i;
-      const auto receipt = send(put_item("a", key, std::string(900, 'x')), thread % 2 == 0);
+      const auto receipt = send(put_item("a", key, std::string(900, 'x')), thread);
       const std::lock_guard lock(mutex);
       receipt ? void(acknowledged.insert(key)) : void(++refused);
       EXPECT_TRUE(receipt || receipt.error().code == Code::kNoSpace);

@@ -31,6 +31,7 @@ constexpr std::size_t kBytesPerQueuedMessage = 64;
 // A pipelined stream is not read while this much of it is unanswered.
 constexpr std::size_t kWindowItems = 4096;
 constexpr std::size_t kWindowBytes = 4 * kMiB;
+constexpr std::size_t kAwaitedBetweenLooks = 8;
 // A call that finds no acceptor ready takes a slower path through gRPC.
 constexpr int kPromptAcceptors = 64;
 
@@ -385,11 +386,18 @@ class Dispatcher::PipelinedCall final : public StreamingCall {
       receive();
     } else if (state_ == State::kDeferred && slots_.empty()) {
       offer();
-    } else if (state_ == State::kPaused && has_room() && items_ < kWindowItems &&
-               bytes_ < kWindowBytes) {
+    } else if (state_ == State::kPaused && has_room() && may_read_ahead()) {
       state_ = State::kReading;
       begin_read();
     }
+  }
+
+  // gRPC sends a packet for each read that has to wait. For a client that awaits each answer, that
+  // is put off until after it, but for a look now and then at whether it still does.
+  [[nodiscard]] bool may_read_ahead() const {
+    if (slots_.empty()) return true;
+    if (awaited_ % kAwaitedBetweenLooks != 0) return false;
+    return items_ < kWindowItems && bytes_ < kWindowBytes;
   }
 
   void send_answers() {
@@ -402,6 +410,7 @@ class Dispatcher::PipelinedCall final : public StreamingCall {
       Result<std::string> response = oldest.render();
       VARVE_CHECK(response.has_value());
       enqueue(*std::move(response));
+      answered_ = true;
     }
   }
 
@@ -411,6 +420,7 @@ class Dispatcher::PipelinedCall final : public StreamingCall {
       return progressed();
     }
     held_ = take_bytes(request_);
+    awaited_ = slots_.empty() && answered_ && held_.size() <= kMaxInlineBytes ? awaited_ + 1 : 0;
     offer();
   }
 
@@ -463,6 +473,8 @@ class Dispatcher::PipelinedCall final : public StreamingCall {
   std::deque<Slot> slots_;
   std::size_t items_ = 0;
   std::size_t bytes_ = 0;
+  bool answered_ = false;
+  std::size_t awaited_ = 0;  // small requests in a row that came after all earlier answers
   std::optional<Status> ending_;
   bool finished_ = false;
 };

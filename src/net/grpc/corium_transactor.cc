@@ -40,9 +40,10 @@ Status transact_any_version(Engine& engine, pb::TransactRequest request,
   writes[0].forms = composite_source(std::move(*request.mutable_tx_data()), "tx_data");
   writes[0].author = caller->name;
   if (request.has_expected_basis_t()) writes[0].expected_basis = request.expected_basis_t();
-  service::submit(engine, writes, [reply](engine::Receipts receipts) {
+  const auto done = [reply](engine::Receipts receipts) {
     reply([receipts = std::move(receipts)] { return to_response(receipts.front()); });
-  });
+  };
+  service::submit(engine, writes, done, false, lend_thread);
   return {};
 }
 

@@ -66,6 +66,9 @@ using Reply = std::function<void(Render)>;
 // A unary handler that needs no thread, because it never waits.
 using Prompt = std::function<void(const std::string& request, const service::Caller&, Reply reply)>;
 
+// An engine::Lend for Prompts and Sessions. Only a transport's own thread is ever spared.
+void lend_thread(std::function<void(bool spared)> work);
+
 // The handler of a stream that answers each request with one response, and never waits. The
 // transport reads ahead within a window, and runs the renders in the order of their requests.
 // A render must not fail: a refusal is part of the response.

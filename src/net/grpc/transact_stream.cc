@@ -46,9 +46,9 @@ class TransactStream final : public Session {
       reply([this, given = std::move(given)]() mutable { return answer(std::move(given)); });
     };
     if (routed_) {
-      routed_->submit(std::move(writes), done, chained && last_refused_);
+      routed_->submit(std::move(writes), done, chained && last_refused_, lend_thread);
     } else {
-      service::submit(engine_, writes, done, chained && last_refused_);
+      service::submit(engine_, writes, done, chained && last_refused_, lend_thread);
     }
     return count;
   }
