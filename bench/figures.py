@@ -43,7 +43,7 @@ class Figure:
         speedup = _shown(self.speedup) + "x"
         return _COLUMNS.format(self.case, *figures, self.unit, self.peer, speedup, target).rstrip()
 
-    def record(self, workload: str) -> dict[str, str | float]:
+    def record(self, workload: str) -> dict[str, str | float | None]:
         return {
             "workload": workload,
             "case": self.case,
@@ -52,4 +52,5 @@ class Figure:
             "varve": self.varve,
             "theirs": self.theirs,
             "speedup": self.speedup,
+            "target": self.min_speedup,
         }

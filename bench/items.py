@@ -25,6 +25,7 @@ class Load:
     transactions_per_message: int = 1
     messages_in_flight: int = 1
     items_per_second: int = 0  # at most, unless 0
+    among_orders: int = 0  # unless 0, it adds orders to TPC-H's, of which there are so many
 
 
 PIPELINED = Load(transactions_per_message=256, messages_in_flight=4)

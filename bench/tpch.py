@@ -74,5 +74,9 @@ TABLES = [
 ]
 
 
+def import_arguments(folder: Path) -> list[str]:
+    return [word for table in TABLES for word in (str(table.path(folder)), *table.import_flags())]
+
+
 def generate(scale: float, folder: Path) -> None:
     output_of(["tpchgen-cli", "csv", f"--scale-factor={scale}", "--output-dir", folder])

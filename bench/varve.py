@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -73,6 +74,10 @@ class Server:
         status = self.process.wait(_PATIENCE_SECONDS)
         if how == signal.SIGTERM and status != 0:
             raise BenchError(f"varve serve ended with status {status}")
+
+    def peak_kib(self) -> int:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
     def is_listening(self) -> bool:
         with socket.socket() as probe:

@@ -1,9 +1,10 @@
 // Inserts the items of bench/items.py through gRPC, and prints {"seconds": ...}.
 //   {:port 4334 :database "items" :first 0 :count 64000 :clients 64 :unary false
-//    :items-per-transaction 1 :transactions-per-message 1 :messages-in-flight 1 :items-per-second
-//    0}
+//    :items-per-transaction 1 :transactions-per-message 1 :messages-in-flight 1
+//    :items-per-second 0 :among-orders 0}
 // With :unary it calls Corium's Transact, which takes one transaction at a time.
 // With :items-per-second above 0, no item is sent ahead of that pace.
+// With :among-orders above 0, it adds orders to a TPC-H database that has that many.
 #include <sys/epoll.h>
 
 #include <array>
@@ -35,6 +36,7 @@ struct Plan {
   std::int64_t transactions_per_message = 0;
   std::int64_t messages_in_flight = 0;
   std::int64_t items_per_second = 0;
+  std::int64_t among_orders = 0;
 };
 
 Form item(std::int64_t key) {
@@ -44,6 +46,18 @@ Form item(std::int64_t key) {
                     Form::keyword("item/name"), Form::string(std::to_string(key * 7919)),  //
                     Form::keyword("item/quantity"), Form::integer(quantity),               //
                     Form::keyword("item/price"), Form::real(static_cast<double>(quantity) / 4)});
+}
+
+// TPC-H uses 8 of every 32 keys, and has a customer for 10 orders. New keys are strewn over the
+// gaps.
+Form order(std::int64_t number, std::int64_t orders) {
+  const std::int64_t gap = number * 1'000'003 % (3 * orders);
+  const Form customer = Form::vector(
+      {Form::keyword("customer/c_custkey"), Form::integer(number * 7919 % (orders / 10) + 1)});
+  return Form::map({Form::keyword("orders/o_orderkey"), Form::integer(gap / 24 * 32 + 8 + gap % 24),
+                    Form::keyword("orders/o_custkey"), customer,  //
+                    Form::keyword("orders/o_clerk"), Form::string(std::to_string(number)),
+                    Form::keyword("orders/o_shippriority"), Form::integer(1)});
 }
 
 // Of n clients, each inserts every nth key.
@@ -80,7 +94,7 @@ class Client {
     std::vector<Form> items;
     for (; key_ < plan_.end && std::ssize(items) < plan_.items_per_transaction;
          key_ += plan_.clients) {
-      items.push_back(item(key_));
+      items.push_back(plan_.among_orders > 0 ? order(key_, plan_.among_orders) : item(key_));
     }
     return edn::encode(Form::vector(std::move(items)));
   }
@@ -172,7 +186,8 @@ Form insert_items(const Form& job) {
                   .items_per_transaction = number("items-per-transaction"),
                   .transactions_per_message = number("transactions-per-message"),
                   .messages_in_flight = number("messages-in-flight"),
-                  .items_per_second = number("items-per-second")};
+                  .items_per_second = number("items-per-second"),
+                  .among_orders = number("among-orders")};
   std::deque<Client> clients;
   for (std::int64_t i = 0; i < plan.clients; ++i) clients.emplace_back(plan, number("first") + i);
   const Stopwatch stopwatch;

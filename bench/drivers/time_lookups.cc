@@ -1,11 +1,15 @@
 // Reads items by key in process, through Varve's public API or a prepared SQLite statement.
-//   {:peer "varve" :path "data" :keys "keys.bin" :cache-bytes 1073741824 :seconds 2.0}
+//   {:peer "varve" :path "data" :keys "keys.bin" :cache-bytes 1073741824 :seconds 2.0
+//    :table "item" :columns ["key" "name" "quantity" "price"]}
+// The columns are the key, a string, a long and a double.
 // :keys is a file of native 64-bit integers. It looks each up once, which warms the cache and gives
 // a checksum of the answers. Then it goes round them for :seconds, and prints each stretch's
 // seconds per lookup, the checksum, and the first rows.
 #include <sqlite3.h>
 #include <varve/varve.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <memory>
@@ -21,28 +25,45 @@ using edn::Form;
 constexpr std::size_t kStretch = 2000;
 constexpr std::size_t kRowsShown = 1000;
 
+struct Source {
+  std::string path;
+  std::size_t cache_bytes = 0;
+  std::string table;
+  std::array<std::string, 4> columns;
+};
+
 // Both readers call `visit(name, quantity, price)`, and read one snapshot.
 class VarveItems {
  public:
-  VarveItems(const std::string& path, std::size_t cache_bytes)
-      : store_(must(Store::open(path, {.create = false, .cache_bytes = cache_bytes}))) {}
+  explicit VarveItems(const Source& source)
+      : store_(
+            must(Store::open(source.path, {.create = false, .cache_bytes = source.cache_bytes}))),
+        names_(attributes_of(source)) {}
 
   template <typename Visit>
   void read(std::int64_t key, const Visit& visit) const {
     const Data item = must(db_.lookup(lookup_, key));
-    visit(item[":item/name"].as_string().value(), item[":item/quantity"].as_long().value(),
-          item[":item/price"].as_double().value());
+    visit(item[names_[1]].as_string().value(), item[names_[2]].as_long().value(),
+          item[names_[3]].as_double().value());
   }
 
  private:
+  static std::array<std::string, 4> attributes_of(Source source) {
+    for (std::string& column : source.columns) column = fmt::format(":{}/{}", source.table, column);
+    return source.columns;
+  }
+
   Store store_;
+  std::array<std::string, 4> names_;
   Database db_ = must(store_.db("items"));
-  Lookup lookup_ = must(db_.prepare_lookup(":item/key", "[:item/name :item/quantity :item/price]"));
+  Lookup lookup_ = must(
+      db_.prepare_lookup(names_[0], fmt::format("[{} {} {}]", names_[1], names_[2], names_[3])));
 };
 
 class SqliteItems {
  public:
-  SqliteItems(const std::string& path, std::size_t cache_bytes) {
+  explicit SqliteItems(const Source& source) {
+    const auto& [path, cache_bytes, table, columns] = source;
     sqlite3* db = nullptr;
     const int opened =
         sqlite3_open_v2(path.c_str(), &db, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, nullptr);
@@ -52,8 +73,9 @@ class SqliteItems {
                                           cache_bytes / 1024, cache_bytes);
     expect(sqlite3_exec(db, setup.c_str(), nullptr, nullptr, nullptr), SQLITE_OK);
     sqlite3_stmt* select = nullptr;
-    expect(sqlite3_prepare_v3(db, "SELECT name, quantity, price FROM item WHERE key = ?", -1,
-                              SQLITE_PREPARE_PERSISTENT, &select, nullptr),
+    const std::string query = fmt::format(R"(SELECT "{}", "{}", "{}" FROM "{}" WHERE "{}" = ?)",
+                                          columns[1], columns[2], columns[3], table, columns[0]);
+    expect(sqlite3_prepare_v3(db, query.c_str(), -1, SQLITE_PREPARE_PERSISTENT, &select, nullptr),
            SQLITE_OK);
     select_.reset(select);
   }
@@ -120,14 +142,18 @@ Form time_items(const Items& items, std::span<const std::int64_t> keys, double p
 }
 
 Form time_lookups(const Form& job) {
-  const std::string& path = setting(job, "path").text();
-  const auto cache_bytes = static_cast<std::size_t>(setting(job, "cache-bytes").as_long());
+  Source source{setting(job, "path").text(),
+                static_cast<std::size_t>(setting(job, "cache-bytes").as_long()),
+                setting(job, "table").text()};
+  const auto columns = setting(job, "columns").items();
+  if (columns.size() != source.columns.size()) throw std::runtime_error("give four :columns");
+  std::ranges::transform(columns, source.columns.begin(), &Form::text);
   const std::vector<std::int64_t> keys = read_keys(setting(job, "keys").text());
   const double period = setting(job, "seconds").as_double();
   if (setting(job, "peer").text() == "sqlite") {
-    return time_items(SqliteItems(path, cache_bytes), keys, period);
+    return time_items(SqliteItems(source), keys, period);
   }
-  return time_items(VarveItems(path, cache_bytes), keys, period);
+  return time_items(VarveItems(source), keys, period);
 }
 
 }  // namespace

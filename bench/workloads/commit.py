@@ -1,4 +1,4 @@
-"""Durable transactions of one item each, through gRPC, beside PostgreSQL's single-row inserts."""
+"""Durable transactions of one item each, through gRPC, beside PostgreSQL and Datalevin."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from bench import items
 from bench.figures import Figure
 from bench.harness import Settings, require_same_rows
 from bench.items import Load
-from bench.peers import postgresql
+from bench.peers import datalevin, postgresql
 from bench.varve import serving
 
 _TABLE = """
@@ -38,7 +38,9 @@ _CASES = {
     },
 }
 _TRANSACTIONS = {1: 8_000, 64: 256_000}
-_TARGETS = {"64": 1.0, "64 unary": 1.0}
+_TARGETS = {"1": 0.9, "64": 1.0, "64 unary": 2.0, "pipelined": 10.0}
+# By case: the commits that Datalevin has in flight, and the speed-up to reach.
+_DATALEVIN = {"1": (1, None), "pipelined": (1024, 1.0)}
 
 Rows = list[tuple[int, str, int, float]]
 
@@ -76,4 +78,9 @@ def run(settings: Settings) -> Iterator[Figure]:
                     ours[case].append(rate)
             for case, rates in ours.items():
                 medians = median(rates), median(theirs)
-                yield Figure(case, "postgresql", "commits/s", *medians, _TARGETS.get(case))
+                yield Figure(case, "postgresql", "commits/s", *medians, _TARGETS[case])
+            for case in cases.keys() & _DATALEVIN.keys():
+                in_flight, target = _DATALEVIN[case]
+                rate, rows = datalevin.commit_items(settings.scratch, count, in_flight)
+                require_same_rows(f"{case} in Datalevin", rows, expected)
+                yield Figure(case, "datalevin", "commits/s", median(ours[case]), rate, target)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import time
@@ -38,8 +37,7 @@ class Load:
 def _import(server: Server, files: Path) -> int:
     """Returns the client's peak memory, in KiB."""
     command = [str(BINARY), "import", "tpch", "--server", f"{HOST}:{server.port}"]
-    for table in tpch.TABLES:
-        command += [str(table.path(files)), *table.import_flags()]
+    command += tpch.import_arguments(files)
     log = files / "import.log"
     with log.open("wb") as out, subprocess.Popen(command, stdout=out, stderr=out) as client:
         _, status, usage = os.wait4(client.pid, 0)
@@ -48,18 +46,13 @@ def _import(server: Server, files: Path) -> int:
     return usage.ru_maxrss
 
 
-def _peak_kib(server: Server) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
-
-
 def _load_varve(files: Path, folder: Path) -> Load:
     with serving(folder) as server:
         start = time.monotonic()
         peak_kib = _import(server, files)
         seconds = time.monotonic() - start
         server.command("db", "index", "tpch")
-        peak_kib += _peak_kib(server)
+        peak_kib += server.peak_kib()
         answer = [[str(cell) for cell in row] for row in server.query("tpch", _DATALOG)]
         datoms = json.loads(server.command("db", "stats", "tpch", "--format", "json"))["datoms"]
         server.command("db", "gc", "--retention", "0s")
@@ -93,7 +86,7 @@ def run(settings: Settings) -> Iterator[Figure]:
         ours = _load_varve(files, settings.scratch / "varve")
         theirs = _load_postgresql(files, settings.scratch / "postgresql")
         require_same_rows(f"scale {scale}", ours.answer, theirs.answer)
-        target = 1 if scale == scales[-1] else None
+        target = 2 if scale == scales[-1] else None
         yield Figure(f"scale {scale}", "postgresql", "s", ours.seconds, theirs.seconds, target)
         loads.append(ours)
 

@@ -3,7 +3,6 @@
 import csv
 import random
 import sqlite3
-from array import array
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,11 +11,12 @@ from statistics import median
 from bench import items
 from bench.figures import Figure
 from bench.harness import BenchError, Settings, require_same_rows
-from bench.varve import Folder, drive
+from bench.lookups import Reader, write_keys
+from bench.varve import Folder
 
-_CACHE_BYTES = 2**30
-_LOOKUPS = 1_000_000
-_ROUNDS = 3
+_ENTITIES = 1_000_000
+# As the row id, SQLite's key takes one descent of a tree. Any other takes two, as ours does.
+_CONSTRAINTS = {"unique index": "UNIQUE", "row id": "PRIMARY KEY"}
 _TYPES = {"key": "long", "name": "string", "quantity": "long", "price": "double"}
 
 
@@ -32,41 +32,35 @@ def _load_varve(folder: Folder, keys: list[int]) -> None:
     file.unlink()
 
 
-def _load_sqlite(file: Path, keys: list[int]) -> None:
-    """The key is the row id and the pages are full, which is as fast as SQLite gets."""
+def _load_sqlite(file: Path, keys: list[int], constraint: str) -> None:
+    """In the order of their keys, so that the pages are full."""
     with closing(sqlite3.connect(file)) as db, db:
         db.execute(
-            "CREATE TABLE item (key INTEGER PRIMARY KEY, name TEXT, quantity INT, price REAL)"
+            f"CREATE TABLE item (key INTEGER {constraint}, name TEXT, quantity INT, price REAL)"
         )
         db.executemany("INSERT INTO item VALUES (?, ?, ?, ?)", map(items.item, sorted(keys)))
 
 
-def measure(scratch: Path, entities: int, seconds: float) -> Figure:
-    """`scratch` is an empty folder. Each side has a cache of 1 GiB."""
-    dice = random.Random(1)
-    keys = dice.sample(range(2**32), entities)
-    paths = {"varve": scratch / "varve", "sqlite": scratch / "items.sqlite"}
-    _load_varve(Folder(paths["varve"]), keys)
-    _load_sqlite(paths["sqlite"], keys)
-    asked = scratch / "keys.bin"
-    asked.write_bytes(array("q", dice.choices(keys, k=_LOOKUPS)).tobytes())
-
-    case = f"{entities:,} entities"
-    job = {"keys": str(asked), "cache_bytes": _CACHE_BYTES, "seconds": seconds / _ROUNDS}
-    samples: dict[str, list[float]] = {peer: [] for peer in paths}
-    for _ in range(_ROUNDS):
-        ours, theirs = (
-            drive("time_lookups", {"peer": peer, "path": str(path), **job})
-            for peer, path in paths.items()
-        )
-        require_same_rows(case, ours["rows"], theirs["rows"])
-        if ours["checksum"] != theirs["checksum"]:
-            raise BenchError(f"the checksums of the answers to {case} differ")
-        samples["varve"] += ours["seconds"]
-        samples["sqlite"] += theirs["seconds"]
-    medians = median(samples["varve"]) * 1e6, median(samples["sqlite"]) * 1e6
-    return Figure(case, "sqlite", "us", *medians, min_speedup=1)
-
-
 def run(settings: Settings) -> Iterator[Figure]:
-    yield measure(settings.scratch, 1_000_000, 1.0 if settings.quick else 6.0)
+    keys = random.Random(1).sample(range(2**32), _ENTITIES)
+    asked = write_keys(settings.scratch / "keys.bin", keys)
+    rounds, seconds = (1, 0.5) if settings.quick else (5, 1.0)
+
+    def reader(peer: str, name: str) -> Reader:
+        return Reader(peer, settings.scratch / name, "item", list(_TYPES), asked)
+
+    varve = reader("varve", "varve")
+    _load_varve(Folder(varve.path), keys)
+    for case, constraint in _CONSTRAINTS.items():
+        sqlite = reader("sqlite", f"{case}.sqlite")
+        _load_sqlite(sqlite.path, keys, constraint)
+        our_samples, their_samples = [], []
+        for _ in range(rounds):
+            ours, theirs = varve.time(seconds), sqlite.time(seconds)
+            require_same_rows(case, ours["rows"], theirs["rows"])
+            if ours["checksum"] != theirs["checksum"]:
+                raise BenchError(f"the checksums of the answers to {case} differ")
+            our_samples += ours["seconds"]
+            their_samples += theirs["seconds"]
+        medians = median(our_samples) * 1e6, median(their_samples) * 1e6
+        yield Figure(case, "sqlite", "us", *medians, min_speedup=1)

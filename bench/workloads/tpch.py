@@ -28,8 +28,7 @@ Timings = dict[str, Timing]
 
 
 def _time_varve(files: Path, folder: Folder, seconds: float) -> Timings:
-    inputs = [word for t in tpch.TABLES for word in (str(t.path(files)), *t.import_flags())]
-    folder.command("import", "tpch", *inputs)
+    folder.command("import", "tpch", *tpch.import_arguments(files))
     folder.command("db", "index", "tpch")
     os.sync()
     job = {
