@@ -39,8 +39,9 @@ _CASES = {
 }
 _TRANSACTIONS = {1: 8_000, 64: 256_000}
 _TARGETS = {"1": 0.9, "64": 1.0, "64 unary": 2.0, "pipelined": 10.0}
-# By case: the commits that Datalevin has in flight, and the speed-up to reach.
-_DATALEVIN = {"1": (1, None), "pipelined": (1024, 1.0)}
+# By case: Datalevin's commits in flight and whether it has a write-ahead log, as it is fastest; and
+# the speed-up to reach.
+_DATALEVIN = {"1": (1, False, None), "pipelined": (16_384, True, 1.0)}
 
 Rows = list[tuple[int, str, int, float]]
 
@@ -80,7 +81,7 @@ def run(settings: Settings) -> Iterator[Figure]:
                 medians = median(rates), median(theirs)
                 yield Figure(case, "postgresql", "commits/s", *medians, _TARGETS[case])
             for case in cases.keys() & _DATALEVIN.keys():
-                in_flight, target = _DATALEVIN[case]
-                rate, rows = datalevin.commit_items(settings.scratch, count, in_flight)
+                in_flight, wal, target = _DATALEVIN[case]
+                rate, rows = datalevin.commit_items(settings.scratch, count, in_flight, wal)
                 require_same_rows(f"{case} in Datalevin", rows, expected)
                 yield Figure(case, "datalevin", "commits/s", median(ours[case]), rate, target)

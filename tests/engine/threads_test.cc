@@ -103,7 +103,7 @@ TEST_F(Threads, ALoneWriteCommitsOnALentThreadOnlyIfThatIsSpared) {
 }
 
 TEST_F(Threads, LoneWritesLeaveTheValuesThatReadersHoldUnchanged) {
-  constexpr T kWrites = 1500;
+  constexpr int kWrites = 1500;
   const auto count = [](const Db& at) {
     T items = 0;
     must(at.scan(index::Range::attribute(kItemKey)).for_each([&](const Datom&) { ++items; }));

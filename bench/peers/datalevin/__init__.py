@@ -40,7 +40,7 @@ def time_queries(
 
 
 def commit_items(
-    scratch: Path, count: int, in_flight: int = 1, wal: bool = True
+    scratch: Path, count: int, in_flight: int, wal: bool
 ) -> tuple[float, list[tuple[int, str, int, float]]]:
     """Commits the first `count` items, a transaction each, and returns commits/s and the rows.
 
