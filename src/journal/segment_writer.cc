@@ -79,8 +79,14 @@ Status SegmentWriter::finalize(LogIndex last) {
 }
 
 Status SegmentWriter::fill_from(std::uint64_t offset) {
-  const std::string fill(std::clamp(offset, kLeastFill, kMostFill), kFillByte);
-  VARVE_TRY(space_permitting(file_->write(offset, fill)));
+  // In small writes: Linux caches a large one as one unit, which each later sync has to go through.
+  const std::string piece(kLeastFill, kFillByte);
+  const std::uint64_t end = offset + std::clamp(offset, kLeastFill, kMostFill);
+  Status filled;
+  for (; filled && offset < end; offset += piece.size()) {
+    filled = file_->write(offset, std::string_view(piece).substr(0, end - offset));
+  }
+  VARVE_TRY(space_permitting(filled));
   VARVE_ASSIGN(file_size_, file_->size());
   return {};
 }
