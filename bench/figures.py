@@ -53,4 +53,5 @@ class Figure:
             "theirs": self.theirs,
             "speedup": self.speedup,
             "target": self.min_speedup,
+            "missed": self.missed,
         }

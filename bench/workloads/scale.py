@@ -40,8 +40,9 @@ class _Database:
         files = scratch / "files"
         tpch.generate(scale, files)
         as_double = "--type=orders.o_totalprice=double"
-        self._folder.command("import", items.DATABASE, *tpch.import_arguments(files), as_double)
-        self._folder.command("db", "index", items.DATABASE)
+        self._folder.command("import", "tpch", *tpch.import_arguments(files), as_double)
+        self._folder.command("db", "index", "tpch")
+        self._folder.command("db", "fork", "tpch", items.DATABASE)
         with (files / "orders.csv").open(newline="") as file:
             rows = ([row[column] for column in _COLUMNS] for row in csv.DictReader(file))
             self._orders = {int(key): (clerk, int(n), float(x)) for key, clerk, n, x in rows}
@@ -65,22 +66,33 @@ class _Database:
         return elapsed * 1000
 
     def commit_rate(self, load: items.Load, count: int) -> float:
-        numbers = range(self._added, self._added + count)
-        self._added += count
-        load = replace(load, among_orders=len(self._orders))
-        return count / items.insert(self._server, numbers, load)
+        seconds = self._add_orders(load, count)
+        self._check_and_drop_orders(count)
+        return count / seconds
 
     def peak_mib_after_queries(self) -> float:
         for query in QUERIES.values():
             self._server.query(items.DATABASE, query.datalog)
         return self._server.peak_kib() / 1024
 
-    def restart_after_kill(self) -> float:
+    def restart_after_kill(self, count: int) -> float:
+        self._add_orders(items.PIPELINED, count)
         self._server.stop(signal.SIGKILL)
         elapsed = self.start()
-        added = self._server.query(items.DATABASE, _COUNT_NEW)
-        require_same_rows("the count of new orders", added, [[self._added]])
+        self._check_and_drop_orders(count)
         return elapsed
+
+    def _add_orders(self, load: items.Load, count: int) -> float:
+        numbers = range(self._added, self._added + count)
+        self._added += count
+        return items.insert(self._server, numbers, replace(load, among_orders=len(self._orders)))
+
+    def _check_and_drop_orders(self, count: int) -> None:
+        """So that the sizes stay ten to one, and no merge is left to slow the other side."""
+        added = self._server.query(items.DATABASE, _COUNT_NEW)
+        require_same_rows("the count of new orders", added, [[count]])
+        self._server.command("db", "delete", items.DATABASE)
+        self._server.command("db", "fork", "tpch", items.DATABASE)
 
 
 def run(settings: Settings) -> Iterator[Figure]:
@@ -104,5 +116,6 @@ def run(settings: Settings) -> Iterator[Figure]:
             yield compared(case, "commits/s", pairs)
         large, small = (side.peak_mib_after_queries() for side in both)
         yield Figure("peak memory", "varve", "MiB", large, small, at_most=2048)
-        large, small = (side.restart_after_kill() for side in both)
+        burst = 60_000 // share
+        large, small = (max(side.restart_after_kill(burst) for _ in range(3)) for side in both)
         yield Figure("start-up after kill -9", "varve", "ms", large, small, at_most=1000)

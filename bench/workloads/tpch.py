@@ -21,7 +21,11 @@ _POSTGRESQL = {
     "work_mem": "256MB",
     "random_page_cost": "1.1",
     "jit": "off",
+    "max_parallel_workers_per_gather": str(max(2, os.cpu_count() or 1)),
 }
+# Scans of a large table would otherwise pass the cache by.
+_PREWARM = """CREATE EXTENSION pg_prewarm;
+    SELECT pg_prewarm(oid) FROM pg_class WHERE relnamespace = 'public'::regnamespace"""
 _TARGETS = {"postgresql": 3, "duckdb": 1 / 3}
 
 Timings = dict[str, Timing]
@@ -52,6 +56,7 @@ def _time_postgresql(files: Path, folder: Path, runs: int) -> Timings:
             cluster.sql(table.definition(files))
             cluster.sql(f"\\copy {table.name} FROM '{path}' WITH (FORMAT csv, HEADER)")
         cluster.sql("VACUUM (FREEZE, ANALYZE); CHECKPOINT")
+        cluster.sql(_PREWARM)
         return {case: cluster.time_query(query.sql, runs) for case, query in QUERIES.items()}
 
 
