@@ -4,9 +4,23 @@
 
 #include <algorithm>
 
+#include "index/run.h"
 #include "tx/prepare.h"
 
 namespace varve::engine {
+namespace {
+
+// Quick enough for readers to wait for. Splitting a leaf copies the text that is there already.
+bool is_quick_to_apply(const Db& db, const Datoms& datoms) {
+  constexpr std::size_t kMostDatoms = 64;
+  constexpr std::size_t kMostText = 16 * kKiB;
+  const index::Run* memtable = db.indexes().memtable();
+  return datoms.size() <= kMostDatoms && datoms.v.text_bytes() <= kMostText &&
+         (memtable == nullptr || memtable->longest_text() <= kMostText) &&
+         std::ranges::none_of(datoms.a, defines_schema);
+}
+
+}  // namespace
 
 void Ledger::reset(const State& state) {
   databases_.clear();
@@ -60,11 +74,7 @@ Status Ledger::commit(DatabaseId id, Transaction& transaction) {
 }
 
 Status Ledger::commit_last(DatabaseId id, Transaction& transaction) {
-  // Readers may have to wait while it is applied.
-  constexpr std::size_t kMostDatoms = 64;
-  const Datoms& datoms = transaction.datoms;
-  if (!records_.empty() || datoms.size() > kMostDatoms || datoms.v.text_bytes() > 16 * kKiB ||
-      std::ranges::any_of(datoms.a, defines_schema)) {
+  if (!records_.empty() || !is_quick_to_apply(databases_.at(id)->db, transaction.datoms)) {
     return commit(id, transaction);
   }
   begin_timeline(databases_.at(id), transaction);

@@ -64,6 +64,8 @@ class Run {
   [[nodiscard]] blob::BlockRef manifest() const { return manifest_; }
   // About what a run in memory takes.
   [[nodiscard]] std::size_t memory() const { return memory_; }
+  // Of any value that apply() has added.
+  [[nodiscard]] std::size_t longest_text() const { return longest_text_; }
 
   // Rows of AEVT, which alone holds every datom.
   struct Sizes {
@@ -100,6 +102,7 @@ class Run {
   blob::Blobs blobs_;
   blob::BlockRef manifest_;
   std::size_t memory_ = 0;
+  std::size_t longest_text_ = 0;
   std::shared_ptr<Derived> derived_ = no_derived_trees();
 };
 

@@ -1,13 +1,16 @@
 """Making a cluster, and looking after its journal nodes."""
 
 import concurrent.futures
+import queue
+import time
 from pathlib import Path
 
 import pytest
 from harness.cli import DEPTHS, Cli, load_lakes
 from harness.cluster import Cluster
 from harness.cluster_load import STEADY, Load, numbered, shop_at, skus
-from harness.shop import SKUS, item
+from harness.monitoring import Metrics
+from harness.shop import SKUS, item, write
 
 # Wrong usage is refused before anything is contacted.
 WHERE = "--journal qjournal://127.0.0.1:1/j --store s"
@@ -224,3 +227,23 @@ def test_a_lone_commit_that_is_stuck_holds_up_no_other_call(new_cluster):
                 node.resume()
             stuck.result()
         assert shop.query(SKUS) == ["a", "b", "c"]
+
+
+def test_a_burst_on_a_stream_is_read_ahead_of_its_first_answer(new_cluster):
+    cluster = new_cluster(*STEADY, servers=1)
+    leader = cluster.leader()
+    requests = queue.SimpleQueue()
+    with shop_at(leader) as shop:
+        responses = shop.client.varve.Transact(iter(requests.get, None))
+        for burst in range(3):
+            for node in cluster.nodes:
+                node.pause()
+            before = Metrics(leader)("varve_journal_sync_duration_seconds_count")
+            for n in range(8):
+                requests.put({"writes": [write(item(f"{burst}-{n}"))]})
+            time.sleep(0.5)
+            for node in cluster.nodes:
+                node.resume()
+            assert all(next(responses).outcomes[0].HasField("commit") for _ in range(8))
+            assert Metrics(leader)("varve_journal_sync_duration_seconds_count") - before < 6
+        requests.put(None)

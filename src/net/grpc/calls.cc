@@ -392,11 +392,12 @@ class Dispatcher::PipelinedCall final : public StreamingCall {
     }
   }
 
-  // gRPC sends a packet for each read that has to wait. For a client that awaits each answer, that
-  // is put off until after it, but for a look now and then at whether it still does.
+  // gRPC sends a packet for each read that has to wait. Once a client has awaited many answers
+  // in a row, that is put off until after each, but for a look now and then at whether it still
+  // does.
   [[nodiscard]] bool may_read_ahead() const {
     if (slots_.empty()) return true;
-    if (awaited_ % kAwaitedBetweenLooks != 0) return false;
+    if (awaited_ > kAwaitedBetweenLooks && awaited_ % kAwaitedBetweenLooks != 0) return false;
     return items_ < kWindowItems && bytes_ < kWindowBytes;
   }
 

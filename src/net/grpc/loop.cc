@@ -9,6 +9,10 @@ namespace {
 constexpr std::chrono::milliseconds kLoanPatience{2};
 // A loop that finds more events than this waiting is too busy to be lent.
 constexpr int kEventsBeforeLoan = 4;
+// Beside slow commits the wake-ups that a loan saves hardly count, and other calls would wait.
+constexpr std::chrono::microseconds kSlowLoan{700};
+constexpr int kSlowLoansBeforeRest = 8;
+constexpr std::chrono::seconds kRestFromLoans{1};
 
 thread_local Loop* led_loop = nullptr;
 
@@ -103,8 +107,9 @@ bool Loop::answer_request_for_loan() {
 }
 
 bool Loop::go_on_loan(const std::function<void(bool)>& work) {
+  const auto began = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
-  if (relief_state_ == Relief::kAbsent) {
+  if (relief_state_ == Relief::kAbsent || began < rests_until_) {
     lock.unlock();
     work(false);
     return true;
@@ -115,7 +120,10 @@ bool Loop::go_on_loan(const std::function<void(bool)>& work) {
   lock.unlock();
   led_loop = nullptr;
   work(true);
+  const auto ended = std::chrono::steady_clock::now();
   lock.lock();
+  slow_loans_ = ended - began > kSlowLoan ? slow_loans_ + 1 : 0;
+  if (slow_loans_ >= kSlowLoansBeforeRest) rests_until_ = ended + kRestFromLoans;
   if (away_ != std::this_thread::get_id()) return false;
   away_.reset();
   lock.unlock();

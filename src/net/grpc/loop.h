@@ -4,6 +4,7 @@
 #include <grpcpp/completion_queue.h>
 
 #include <array>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -60,6 +61,8 @@ class Loop {
   std::condition_variable relief_;
   enum class Relief : std::uint8_t { kAbsent, kAsleep, kWatching } relief_state_ = Relief::kAbsent;
   std::uint64_t loans_ = 0;
+  std::int64_t slow_loans_ = 0;  // in a row
+  std::chrono::steady_clock::time_point rests_until_;
   std::optional<std::thread::id> away_;  // the leader, on loan; whoever ends that runs posted_
   bool ended_ = false;
   std::array<std::jthread, 2> threads_;  // last, so that they end before what they use
