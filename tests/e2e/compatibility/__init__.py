@@ -1,0 +1,1 @@
+"""What keeps the promises of docs/compatibility.md: old folders, and lists of public names."""
