@@ -131,6 +131,13 @@ Record& Record::garbage(const blob::Names& names) {
   return *this;
 }
 
+Status check_record_version(std::string_view record) {
+  const std::uint8_t version = ByteReader(record).byte();
+  if (version == kVersion) return {};
+  return fail(Code::kUnsupported, fmt::format("its format is version {}", version), {},
+              "open the folder with a newer Varve");
+}
+
 std::optional<CheckpointRecord> checkpoint_in(std::string_view record, blob::Shelf& shelf) {
   ByteReader in(record);
   if (in.byte() != kVersion || in.byte() != raw(Change::kCheckpoint)) return std::nullopt;
@@ -141,11 +148,8 @@ std::optional<CheckpointRecord> checkpoint_in(std::string_view record, blob::She
 
 Status fold_record(std::string_view record, storage::Roots& roots, std::set<DatabaseId>& changed,
                    blob::Shelf& shelf) {
-  ByteReader in(record);
-  if (const std::uint8_t version = in.byte(); version != kVersion) {
-    return fail(Code::kUnsupported, fmt::format("its format is version {}", version), {},
-                "open the folder with a newer Varve");
-  }
+  VARVE_TRY(check_record_version(record));
+  ByteReader in(record.substr(sizeof kVersion));
   while (!in.rest().empty()) {
     if (!fold_change(in, roots, changed, shelf)) in.reject();
   }

@@ -41,6 +41,9 @@ struct CheckpointRecord {
   storage::CheckpointRef checkpoint;
 };
 
+// Fails with Code::kUnsupported, and no place, on a record of another version.
+Status check_record_version(std::string_view record);
+
 // Nothing if the record is another kind.
 std::optional<CheckpointRecord> checkpoint_in(std::string_view record, blob::Shelf& shelf);
 

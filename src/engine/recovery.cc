@@ -28,6 +28,7 @@ Result<Recovered> recover(Folder& folder) {
     return Status();
   }));
   replay.skip_to(folder.journal->extent().first);
+  VARVE_TRY(replay.check_versions());
   VARVE_TRY(check_complete(folder, replay));
   VARVE_TRY(replay.fold());
   return Recovered{std::move(replay.roots()), replay.checkpoint()};

@@ -32,6 +32,16 @@ bool Replay::lacks_records() const {
   return missing_through_ > (unread_ ? std::max(folded_, unread_->position) : folded_);
 }
 
+Status Replay::check_versions() const {
+  for (const auto& [index, record] : waiting_) {
+    Status known = check_record_version(record);
+    if (known) continue;
+    known.error().place = fmt::format("{}, record {}", place_, raw(index));
+    return known;
+  }
+  return {};
+}
+
 journal::LogIndex Replay::rewind() {
   waiting_.clear();
   unread_.reset();
@@ -42,6 +52,7 @@ journal::LogIndex Replay::rewind() {
 Status Replay::fold() {
   VARVE_TRY(health_);
   if (lacks_records()) {
+    VARVE_TRY(check_versions());
     return fail(Code::kDamaged,
                 fmt::format("records up to {} are missing, and no checkpoint covers them",
                             raw(missing_through_)),

@@ -27,6 +27,8 @@ class Replay {
   // The records before `index` that were not added are gone, so a checkpoint must cover them.
   void skip_to(journal::LogIndex index);
   [[nodiscard]] bool lacks_records() const;
+  // Refuses a waiting record of a newer version. It may be the checkpoint that seems to be lacking.
+  [[nodiscard]] Status check_versions() const;
   // Forgets what waits, and returns the index from which records are wanted again.
   journal::LogIndex rewind();
 

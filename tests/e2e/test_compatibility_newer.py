@@ -36,6 +36,14 @@ def raise_frames(folder):
     stored.edit_frames(folder, edit)
 
 
+def raise_records(folder):
+    def edit(frame):
+        if frame[stored.FRAME_KIND] == stored.DATA:
+            frame[stored.FRAME_PAYLOAD] = NEWER
+
+    stored.edit_frames(folder, edit)
+
+
 def raise_last_record(folder):
     last = [frame for frame in stored.frames(folder) if frame[stored.FRAME_KIND] == stored.DATA][-1]
 
@@ -84,6 +92,7 @@ IN_A_DATA_FOLDER = {
     "format": raise_in_file("format", r"\d+", str(NEWER)),
     "frame": raise_frames,
     "last record": raise_last_record,
+    "every record": raise_records,
     "checkpoint": raise_blocks(".checkpoint"),
     "log": raise_blocks(".log"),
     "run": raise_blocks(".run"),
@@ -173,6 +182,7 @@ IN_A_CLUSTER = {
     "cluster": raise_in_file("cluster", r"\d+", str(NEWER)),
     "checkpoint": raise_blocks(".checkpoint"),
     "frame": raise_frames,
+    "record": raise_records,
 }
 
 
