@@ -72,9 +72,17 @@ Status parse_hidden(ValueView value, Message& message) {
 
 Result<std::optional<T>> read_hidden(const Db& db, const Slot& slot, Message& message) {
   VARVE_ASSIGN(const std::optional<Held> held, find_held(db, slot));
-  if (!held) return std::nullopt;
-  VARVE_TRY(parse_hidden(held->value, message));
-  return held->t;
+  if (held) {
+    VARVE_TRY(parse_hidden(held->value, message));
+    return held->t;
+  }
+  // A value of a newer format has another prefix, and must not pass for none.
+  const std::string newer(1, static_cast<char>(kHiddenFormat + 1));
+  index::Range range = index::Range::values(slot.e, slot.a);
+  range.from.v = {ValueType::kBytes, newer};
+  const auto refuse = [&](const Datom& datom) { return parse_hidden(datom.v, message); };
+  VARVE_TRY(scan_hidden(db, range, refuse));
+  return std::nullopt;
 }
 
 Result<bool> ever_held(const Db& db, const Slot& slot) {

@@ -130,6 +130,7 @@ DEFINITIONS = {
         raise_in_records(rb"\x01(?=\x00\x0a.{1,2}\x0a\x0evarve_refusals)", bytes([NEWER])),
         "sync list notes",
     ),
+    "device": (raise_in_records(rb"\x01(?=\x00\x0a\x02bo)", bytes([NEWER])), "sync clients notes"),
 }
 
 
