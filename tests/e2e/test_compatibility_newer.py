@@ -196,3 +196,14 @@ def test_in_a_cluster(site, kind):
     with untouched(cluster.folder / "store"):
         error = cluster.bare_cli().error("serve", *where, "--listen", cluster.ports.address())
     assert SAYS_SO in error
+
+
+def test_a_journal_nodes_layout(site):
+    cluster, node = site.cluster, site.cluster.nodes[0]
+    raise_in_file("VERSION", "layoutVersion=.*", "layoutVersion=-256")(node.data)
+    with untouched(node.data / "varve/current"):
+        cluster.start_nodes()
+        status = cluster.bare_cli().json("cluster", "status", "--journal", cluster.journal)
+        node.stop()
+    assert [each["state"] for each in status["nodes"]] == ["failing", "up", "up"]
+    assert SAYS_SO in status["nodes"][0]["trouble"]

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "journal/node/frames.h"
 #include "journal/record.h"
 #include "journal/segment_writer.h"
 #include "wire/qjournal.pb.h"
@@ -192,6 +193,10 @@ Result<std::optional<Version>> Folder::read_version(const std::string& folder) {
   VARVE_TRY(text);
   Result<Version> version = Version::parse(*text);
   if (!version) return damaged_file(path, version.error().cause);
+  if (version->layout < kNewestLayout) {
+    return fail(Code::kUnsupported, fmt::format("layout version {} is unknown", version->layout),
+                path, "start the newer Varve that wrote it");
+  }
   return *std::move(version);
 }
 

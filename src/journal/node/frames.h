@@ -14,7 +14,10 @@ namespace varve::journal::node {
 
 // Hadoop 3.4's layout version, and the range of those whose frames have a length and a checksum.
 inline constexpr std::int32_t kOwnLayout = -67;
-constexpr bool is_framed_layout(std::int32_t layout) { return layout <= -56 && layout >= -255; }
+inline constexpr std::int32_t kNewestLayout = -255;
+constexpr bool is_framed_layout(std::int32_t layout) {
+  return layout <= -56 && layout >= kNewestLayout;
+}
 
 inline constexpr std::size_t kHeaderBytes = 8;
 std::string segment_header(std::int32_t layout);
