@@ -175,6 +175,7 @@ def test_in_a_backup(site, kind):
     with untouched(site.backups):
         verified = Cli(site.folder).run("backups", "verify", site.backups, status=1)
         assert SAYS_SO in verified.stdout + verified.stderr
+        assert "damaged" not in verified.stderr
         assert SAYS_SO in cli.error("restore", site.backups, "restored", "--from", "lakes")
     assert "restored" not in cli.json("db", "list")
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -177,31 +178,39 @@ class RestoreCommand final : public ClientCommand {
   BackupEntry entry_;
 };
 
+// One for each backup that cannot be read.
+using Troubles = std::vector<Code>;
+
 // A command that reads backups, and no database.
 class SourceCommand : public Command {
   Parameters parameters() final { return {source_argument(url_), format_option(format_)}; }
 
   Status run() final {
     VARVE_ASSIGN(const BackupTarget source, open_source(url_));
-    VARVE_ASSIGN(const std::uint64_t damaged, show(source, format_));
-    if (damaged == 0) return {};
-    return fail(Code::kDamaged, "found " + counted(damaged, "damaged backup"), url_);
+    VARVE_ASSIGN(const Troubles troubles, show(source, format_));
+    if (troubles.empty()) return {};
+    const std::uint64_t damaged =
+        troubles.size() - std::ranges::count(troubles, Code::kUnsupported);
+    if (damaged > 0)
+      return fail(Code::kDamaged, "found " + counted(damaged, "damaged backup"), url_);
+    return fail(Code::kUnsupported,
+                "found " + counted(troubles.size(), "backup") + " in a newer format", url_,
+                "use a newer Varve");
   }
 
-  // Returns how many backups are damaged.
-  virtual Result<std::uint64_t> show(const BackupTarget& source, Format format) = 0;
+  virtual Result<Troubles> show(const BackupTarget& source, Format format) = 0;
 
   std::string url_;
   Format format_ = Format::kTable;
 };
 
 class BackupsList final : public SourceCommand {
-  Result<std::uint64_t> show(const BackupTarget& source, Format format) override {
+  Result<Troubles> show(const BackupTarget& source, Format format) override {
     VARVE_ASSIGN(const std::vector<BackupEntry> entries, source.list());
     const auto printer =
         records_printer(format, {"backup", "database", "taken", "basis_t", "basis_time", "id",
                                  "timeline", "files", "bytes"});
-    std::uint64_t damaged = 0;
+    Troubles troubles;
     for (const BackupEntry& entry : entries) {
       if (const auto backup = source.read(entry)) {
         VARVE_TRY(printer->row(cells(entry, (*backup)->manifest())));
@@ -209,11 +218,11 @@ class BackupsList final : public SourceCommand {
         return std::unexpected(backup.error());
       } else {
         complain(backup.error());
-        ++damaged;
+        troubles.push_back(backup.error().code);
       }
     }
     VARVE_TRY(printer->finish());
-    return damaged;
+    return troubles;
   }
 
   static std::vector<Form> cells(const BackupEntry& entry, const Manifest& manifest) {
@@ -227,21 +236,21 @@ class BackupsList final : public SourceCommand {
 };
 
 class BackupsVerify final : public SourceCommand {
-  Result<std::uint64_t> show(const BackupTarget& source, Format format) override {
+  Result<Troubles> show(const BackupTarget& source, Format format) override {
     VARVE_ASSIGN(const std::vector<transfer::BackupHealth> report, source.verify());
     const auto printer = records_printer(format, {"backup", "database", "ok"});
     std::set<std::string> told;
-    std::uint64_t damaged = 0;
+    Troubles troubles;
     for (const auto& [entry, problems] : report) {
       for (const Error& problem : problems) {
         if (told.insert(problem.place).second) complain(problem);
       }
-      damaged += problems.empty() ? 0 : 1;
+      if (!problems.empty()) troubles.push_back(problems.front().code);
       VARVE_TRY(printer->row(std::array{count_form(entry.number), Form::string(entry.database),
                                         Form::boolean(problems.empty())}));
     }
     VARVE_TRY(printer->finish());
-    return damaged;
+    return troubles;
   }
 };
 
