@@ -74,7 +74,7 @@ Status Ledger::commit(DatabaseId id, Transaction& transaction) {
 }
 
 Status Ledger::commit_last(DatabaseId id, Transaction& transaction) {
-  if (!records_.empty() || !is_quick_to_apply(databases_.at(id)->db, transaction.datoms)) {
+  if (!records_.empty() || !is_quick_to_apply(databases_.at(id).db, transaction.datoms)) {
     return commit(id, transaction);
   }
   begin_timeline(databases_.at(id), transaction);
