@@ -111,30 +111,46 @@ class Bucket:
         return texts(self.minio.call("GET", f"/{self.name}", query={"list-type": "2"}), "Key")
 
 
-@contextlib.contextmanager
-def run_minio(folder):
+def start_minio(folder, server):
+    """The process that serves `folder`/data at the address of `server`, once it is ready."""
+    env = {
+        "HOME": str(folder),
+        "MINIO_ROOT_USER": KEY_ID,
+        "MINIO_ROOT_PASSWORD": SECRET,
+        "MINIO_SITE_REGION": REGION,
+        "MINIO_BROWSER": "off",
+        "MINIO_UPDATE": "off",
+    }
+    command = [PROGRAM, "server", "--address", server.address, folder / "data"]
+    with (folder / "log").open("ab") as log:
+        process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+
+    def ready():
+        assert process.poll() is None, (folder / "log").read_text()
+        with contextlib.suppress(OSError):
+            return server.bucket()
+
+    try:
+        eventually(ready, "MinIO to start")
+    except BaseException:
+        process.kill()
+        process.wait()
+        raise
+    return process
+
+
+def skip_without_minio():
     if not PROGRAM.exists():
         pytest.skip("S3 IS NOT TESTED: install micromamba for ./dev test, or set VARVE_MINIO")
-    with contextlib.closing(Ports()) as ports, (folder / "log").open("wb") as log:
+
+
+@contextlib.contextmanager
+def run_minio(folder):
+    skip_without_minio()
+    with contextlib.closing(Ports()) as ports:
         server = Minio(ports.address())
-        env = {
-            "HOME": str(folder),
-            "MINIO_ROOT_USER": KEY_ID,
-            "MINIO_ROOT_PASSWORD": SECRET,
-            "MINIO_SITE_REGION": REGION,
-            "MINIO_BROWSER": "off",
-            "MINIO_UPDATE": "off",
-        }
-        command = [PROGRAM, "server", "--address", server.address, folder / "data"]
-        with subprocess.Popen(command, env=env, stdout=log, stderr=log) as process:
-
-            def ready():
-                assert process.poll() is None, (folder / "log").read_text()
-                with contextlib.suppress(OSError):
-                    return server.bucket()
-
+        with start_minio(folder, server) as process:
             try:
-                eventually(ready, "MinIO to start")
                 yield server
             finally:
                 process.kill()

@@ -63,6 +63,8 @@ class Session:
     An error that no fault excuses is raised, and so is waiting out the whole of PATIENCE.
     """
 
+    nothing_done = NOTHING_DONE
+
     def __init__(self, servers, database, patience=PATIENCE):
         self.server = servers[0]
         self.database = database
@@ -114,7 +116,7 @@ class Session:
                 if error in REFUSED:
                     return Operation(action, Outcome.FAILED, start, end, server.name, error)
                 self._excuse(failure)
-                if error not in NOTHING_DONE:
+                if error not in self.nothing_done:
                     outcome = Outcome.UNKNOWN
         return Operation(action, outcome, start, end, server.name, error)
 
@@ -145,7 +147,7 @@ class Session:
 
     def _excuse(self, failure):
         hung = failure.code == "gave up" and self._patience == PATIENCE
-        if hung or failure.code not in NOTHING_DONE | NO_ANSWER:
+        if hung or failure.code not in self.nothing_done | NO_ANSWER:
             failure.add_note(f"from a client of {self.server}, on {self.database}")
             raise failure
         time.sleep(0.05)  # rather than spin on a dead server

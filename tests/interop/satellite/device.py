@@ -50,7 +50,7 @@ class Driver:
         self._log = folder / "driver.log"
         self._numbers = itertools.count()
         self._answers = queue.SimpleQueue()
-        with self._log.open("wb") as log:
+        with self._log.open("ab") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             self._process = subprocess.Popen(["node", folder / "driver.mjs"], text=True, **pipes)
         self._reader = threading.Thread(target=self._read)

@@ -19,9 +19,7 @@ def satellite_packages():
 @pytest.fixture(scope="session")
 def satellite_driver(tmp_path_factory, satellite_packages):
     folder = tmp_path_factory.mktemp("satellite")
-    (folder / "node_modules").symlink_to(satellite_packages)
-    for script in install.HERE.glob("*.mjs"):
-        shutil.copy(script, folder)
+    install.lay_out_driver(folder, satellite_packages)
     with contextlib.closing(Driver(folder)) as driver:
         yield driver
 

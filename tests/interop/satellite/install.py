@@ -31,6 +31,13 @@ def node_modules():
     return folder / "node_modules"
 
 
+def lay_out_driver(folder, packages):
+    """Makes `folder` one that a Driver can run from."""
+    (folder / "node_modules").symlink_to(packages)
+    for script in HERE.glob("*.mjs"):
+        shutil.copy(script, folder)
+
+
 def fetch(folder):
     for name in MANIFESTS:
         shutil.copy(HERE / name, folder)
