@@ -2,6 +2,7 @@
 // gets a line on standard output: {result} or {error}.
 import { createInterface } from "node:readline";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "node:util";
 import { SatelliteErrorCode } from "electric-sql/util";
 import { openClient } from "./client.mjs";
 import { Network } from "./network.mjs";
@@ -11,7 +12,7 @@ const crashes = [];
 
 // Each of these would end an app. The one exception is a retry that close() has called off.
 function noteCrash(error) {
-  if (!/cancelled by 'disconnect'/.test(error?.message)) crashes.push(error?.stack ?? `${error}`);
+  if (!/cancelled by 'disconnect'/.test(error?.message)) crashes.push(inspect(error));
 }
 process.on("uncaughtException", noteCrash);
 process.on("unhandledRejection", noteCrash);
