@@ -3,17 +3,23 @@
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from buckets.minio import skip_without_minio
 from faults.history import Outcome
 from harness.server import ROOT
 
+from tests.interop.satellite.device import delete
 from tests.torture import checks, flatness
+from tests.torture.audit import audit
 from tests.torture.disks import Disk, build_shim
 from tests.torture.events import Events
 from tests.torture.flatness import MIB, Sample
 from tests.torture.run import required
+from tests.torture.tables import SINKS
+from tests.torture.workload import running_workload
 
 OUTCOMES = {"acknowledged": Outcome.OK, "failed": Outcome.FAILED, "doubted": Outcome.UNKNOWN}
 TABLES = {"item": {"a": {"stock": 1}, "b": {}}, "part": {}}
@@ -30,6 +36,36 @@ def test_every_copy_agrees_after_one_round_of_every_fault():
             assert run.wait() == 0
         finally:
             run.terminate()  # rather than kill, so that it ends its own processes
+
+
+def test_the_audit_finds_real_copies_that_were_tampered_with():
+    skip_without_minio()
+    # Not under pytest's own folder, which PostgreSQL's user may not enter.
+    with tempfile.TemporaryDirectory() as folder, running_workload(Path(folder), 1) as workload:
+        world, site, _, (writer, *_), (ann, *_), _ = workload
+        for worker in [writer, writer, ann]:
+            worker.step()
+        ann.settle()
+        site.cli.run("backup", "work", world.backups)
+        for sink in SINKS:
+            site.cli.run("sink", "wait", "work", sink)
+
+        first, second = writer.outcomes
+        writer.outcomes["lost"] = Outcome.OK
+        site.transact(f'{{:db/id "datomic.tx" :mark/write "{second}"}}')  # a repeat, of no effect
+        world.warehouse.copy.run("DELETE FROM receipt WHERE id = 'bob'")
+        world.warehouse.changes.run(f"DELETE FROM receipt WHERE latest = '{first}'")
+        ann.device.write("UPDATE _electric_trigger_settings SET flag = 0", delete("receipt", "cy"))
+        findings = audit(workload)
+    beginnings = [
+        "the sink has other rows in receipt (1): bob is None",
+        "ann's device has other rows in receipt (1): cy is None",
+        "the source lacks acknowledged writes (1): lost",
+        "the list of writers' transactions has",
+        "the sink of changes has",
+    ]
+    assert len(findings) == len(beginnings), findings
+    assert all(map(str.startswith, findings, beginnings)), findings
 
 
 @pytest.mark.parametrize(

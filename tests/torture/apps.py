@@ -26,6 +26,7 @@ class App:
         self._events = events
         self._rng = rng
         self._written = []
+        self._acknowledged = 0
         self._folder = world.folder / f"device-{user}"
         self._folder.mkdir()
         install.lay_out_driver(self._folder, install.node_modules())
@@ -67,7 +68,11 @@ class App:
         """Waits until the server has all its writes, and it has all that the server has."""
         self.device.connect()
         self.device.site = self._site
-        self.device.settle()
+        try:
+            self.device.settle()
+        except AssertionError as failure:
+            failure.add_note(f"{self.user} is stuck, with {self.device.pending()} changes unsent")
+            raise
 
     def outcomes(self):
         """Once it has settled: each write was either acknowledged or reported as refused."""
@@ -109,17 +114,22 @@ class App:
         ]
         self.device.write(update("receipt", self.user, latest=name), rng.choice(changes))
         self._written.append(name)
-        self._events.count("device writes")
 
     def _connect(self):
         """As docs/sync.md advises, since the client does not always retry by itself."""
         self._check_client()
+        self._count_acknowledged()
         try:
             if not self.device.connected():
                 self.device.connect()
         except ClientError as error:
             self._events.log(f"{self.user} could not connect: {error}")
         self._connect_at = time.monotonic() + self._rng.uniform(2, 6)
+
+    def _count_acknowledged(self):
+        unsent = self.device.count("_electric_oplog WHERE tablename = 'receipt'")
+        before, self._acknowledged = self._acknowledged, len(self._written) - unsent
+        self._events.count(f"writes by {self.user}'s device", self._acknowledged - before)
 
     def _suffer(self):
         self._mishaps += 1

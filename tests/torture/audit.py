@@ -6,6 +6,7 @@ from duplication.sites import EVERY_FACT
 
 from tests.interop.satellite.site import by_id
 from tests.torture import checks
+from tests.torture.commands import PatientCli
 from tests.torture.tables import SINKS
 
 # On the history: a row for each time that a write took effect.
@@ -37,28 +38,26 @@ class Copy:
         return self.cli.json("query", "work", query, "--history")
 
 
-def audit(world, site, writers, apps, events):
+def audit(workload):
     """Gives the findings."""
+    world, site, events, writers, apps, _ = workload
     for app in apps * 2:  # the second time, each hears of the others' last writes
         app.settle()
     for sink in SINKS:
-        site.cli.run("sink", "wait", "work", sink, "--timeout", "25s")
+        site.cli.run("sink", "wait", "work", sink)
     site.cli.run("dup", "wait", "work", "west")
 
     leader = world.cluster.leader()
-    source, standby = (
-        Copy(world.cluster.bare_cli("--server", server.address, "--sync"))
-        for server in (leader, world.other(leader))
-    )
+    source = Copy(PatientCli.at(world.cluster, leader))
     tables, log, history = source.tables(), source.log(), source.history()
     events.say(f"the source has {len(log)} transactions and {len(history)} datoms")
     findings = _earlier_backup(world, log)
 
     site.cli.run("backup", "work", world.backups)
-    world.cluster.bare_cli().run("backups", "verify", world.backups)
+    PatientCli(world.cluster).run("backups", "verify", world.backups)
     copies = {
-        "the standby": standby,
-        "the follower": Copy(world.west.cli()),
+        "the standby": Copy(PatientCli.at(world.cluster, world.other(leader))),
+        "the follower": Copy(PatientCli.at(world.west)),
         "the restored backup": _restore(world, "restored"),
     }
     for where, copy in copies.items():
@@ -108,8 +107,7 @@ def _tables_in(postgres):
 
 def _restore(world, name):
     """The newest backup, in a folder of its own."""
-    cli = world.cluster.bare_cli("--data", world.folder / name)
-    cli.run("db", "create", "unused")  # which makes the folder
+    cli = PatientCli(world.cluster, "--data", world.folder / name)
     cli.run("restore", world.backups, "work")
     cli.run("check")
     return Copy(cli)
@@ -118,6 +116,6 @@ def _restore(world, name):
 def _earlier_backup(world, log):
     """The last one that was taken among the faults must be a beginning of the log."""
     found = _restore(world, "restored-earlier").log()
-    basis = world.cluster.bare_cli().json("backups", "list", world.backups)[-1]["basis_t"]
+    basis = PatientCli(world.cluster).json("backups", "list", world.backups)[-1]["basis_t"]
     expected = [line for line in log if json.loads(line)["t"] <= basis]
     return checks.compare_lines("the log of an earlier backup", found, expected)

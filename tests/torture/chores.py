@@ -7,14 +7,10 @@ import time
 from tests.interop.satellite import tracker
 from tests.interop.satellite.site import by_id
 from tests.torture import checks
+from tests.torture.commands import PATIENCE, PatientCli, Setback
 from tests.torture.tables import SINKS, SYNCED
 
-PATIENCE = 150  # seconds for all the tries of one chore
 MOST_COLUMNS = 20  # SQLite before 3.48 lets a device write only 63
-
-
-class Setback(Exception):
-    """A command that ended with an error of its own, rather than a crash."""
 
 
 class Chores:
@@ -47,14 +43,9 @@ class Chores:
                 self._events.count(chore)
                 return self._rng.uniform(0.5, 3)
 
-    def _varve(self, *args, stdin="", cli=None):
-        """Its output, from JSON. It asks the source, unless given another `cli`."""
-        with (cli or self._site.cli).start(*args, "--format", "json") as process:
-            out, err = process.communicate(stdin.encode(), timeout=PATIENCE)
-        if process.returncode == 1:
-            raise Setback(err.decode().strip())
-        assert process.returncode == 0, f"{args} ended with {process.returncode}: {err.decode()}"
-        return json.loads(out) if out else None
+    def _varve(self, *args, stdin=""):
+        """Its output, from JSON."""
+        return json.loads(self._site.cli.out(*args, "--format", "json", stdin=stdin) or "null")
 
 
 class SchemaChanges(Chores):
@@ -125,7 +116,7 @@ class Upkeep(Chores):
 
     def collect_garbage(self):
         self._events.count("files collected", self._varve("db", "gc")["removed"])
-        self._varve("db", "gc", cli=self._world.west.cli())
+        PatientCli.at(self._world.west).run("db", "gc")
 
     def _check_fork(self, name, t):
         def tables(database, *options):

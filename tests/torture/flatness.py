@@ -1,7 +1,6 @@
 """Whether memory, descriptors, threads and journals stayed flat. docs/faults.md has the rules."""
 
 import collections
-import statistics
 from typing import NamedTuple
 
 MIB = 1 << 20
@@ -16,7 +15,7 @@ class Sample(NamedTuple):
 
 class Rule(NamedTuple):
     ceiling: int  # for every sample
-    rise: int  # from the early window's median to the late one's
+    rise: int  # from the early window's floor to the late one's
     unit: int = 1
 
 
@@ -39,15 +38,17 @@ def judge(samples, spared_since, say):
     end = max(sample.time for sample in samples)
     span = end - spared_since if spared_since is not None else 0
 
-    def median(readings, window):
+    def floor(readings, window):
+        """A leak lifts the lowest tenth, and a longer spell as leader or a burst does not."""
         first, last = (end - (1 - share) * span for share in window)
-        return statistics.median(one.value for one in readings if first <= one.time <= last)
+        values = sorted(one.value for one in readings if first <= one.time <= last)
+        return values[len(values) // 10]
 
     findings, lines = [], [f"{'':26}{'peak':>8}{'early':>8}{'late':>8}  (sizes in MiB)"]
     for (gauge, process), readings in sorted(series.items()):
         rule = RULES[gauge]
         peak = max(one.value for one in readings)
-        trend = [median(readings, w) for w in (EARLY, LATE)] if span >= SHORTEST_TREND else []
+        trend = [floor(readings, w) for w in (EARLY, LATE)] if span >= SHORTEST_TREND else []
         shown = [f"{round(value / rule.unit, 2):g}" for value in (peak, *trend)]
         lines.append(f"{gauge:12}{process:14}{''.join(f'{text:>8}' for text in shown)}")
         what, unit = f"{gauge} of {process}", " MiB" * (rule.unit == MIB)

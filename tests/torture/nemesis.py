@@ -26,14 +26,14 @@ FAULTS = [
     Fault("hand over from", "the leader"),
     Fault("slow the links of", "the leader"),
 ]
-# These disks are written only at the end of a long way, which many other faults would block.
-DOWNSTREAM = ("the leader", "the standby", "the follower", "the store", "PostgreSQL")
+# With these disks full, writes would not get as far as the others.
+UPSTREAM = ("two nodes", "the store")
 MOST_AT_ONCE = 3
 BITE_SECONDS = 6  # how long a full disk is given to refuse a write
 
 
 class Nemesis:
-    """A full disk counts only if it has refused a write, and is dealt again otherwise."""
+    """A fault counts only if it has bitten: a full disk, for one, must have refused a write."""
 
     def __init__(self, world, events, rng):
         self._world = world
@@ -78,7 +78,7 @@ class Nemesis:
             if self._has_bitten(fault, processes):
                 self._events.count(str(fault))
             else:
-                self._events.log(f"no write met it: {fault}")
+                self._events.log(f"it did not bite: {fault}")
         self._events.log("heal")
         self._world.heal()
 
@@ -140,11 +140,6 @@ class Nemesis:
 
 def _clash(one, other, first_round):
     """The first round is kept short: no fault there leaves a full disk waiting for a write."""
-    pairs = [(one, other), (other, one)]
-    return one.target == other.target or (first_round and any(_starves(*pair) for pair in pairs))
-
-
-def _starves(fault, other):
-    harmless = fault.target == "a node" or (fault.action == FILL and fault.target != "two nodes")
-    exposed = other.target in DOWNSTREAM or fault.target == "everything"
-    return other.action == FILL and exposed and not harmless
+    if first_round and FILL in (one.action, other.action):
+        return any(fault.action != FILL or fault.target in UPSTREAM for fault in (one, other))
+    return one.target == other.target

@@ -6,17 +6,14 @@ import time
 
 from harness.server import eventually
 
-from tests.torture import audit, chores, flatness, tables
+from tests.torture import chores, flatness
 from tests.torture.apps import App
+from tests.torture.audit import audit
 from tests.torture.crew import Crew
-from tests.torture.events import Events
 from tests.torture.gauges import Gauges
 from tests.torture.nemesis import FAULTS, Nemesis
-from tests.torture.world import World
-from tests.torture.writers import Writer
+from tests.torture.workload import APPS, running_workload
 
-APPS = {"ann": "0.12", "bob": "0.12", "cy": "0.10"}
-HASTY = 0.7  # seconds; such a client leaves writes in doubt at a server that is paused or cut off
 # The share of a run in which any process may be killed. After it some live on, so that leaks show.
 MORTAL_SHARE = 0.2
 OVERTIME = 180  # seconds past its end in which a run may still do what it must
@@ -28,7 +25,7 @@ def required(seconds):
     once += ["writes in doubt", "keyed writes found committed", "files collected"]
     return dict.fromkeys(once, 1) | {
         "client writes": max(200, 2 * seconds),
-        "device writes": max(30, seconds / 2),
+        **{f"writes by {user}'s device": max(10, seconds / 5) for user in APPS},
         "reads with Sync": max(20, seconds / 5),
         "changes of leader": max(2, seconds / 60),
         "journal purges": max(6, seconds / 30),
@@ -37,40 +34,17 @@ def required(seconds):
 
 def torture(folder, seconds, seed):
     """Gives what is wrong at the end. What is wrong on the way is raised."""
-    seeds = random.Random(seed)
-
-    def rng():
-        return random.Random(seeds.random())
-
-    with contextlib.ExitStack() as stack:
-
-        def closing(thing):
-            return stack.enter_context(contextlib.closing(thing))
-
-        events = closing(Events(folder / "events.log"))
-        world = closing(World(folder))
-        world.start()
-        site = tables.create(world)
-        gauges = closing(Gauges(world, events, folder / "gauges.csv"))
-        writers = [
-            closing(Writer(world, server, site, events, rng(), **patience))
-            for server in world.servers
-            for patience in ({}, {"patience": HASTY})
-        ]
-        apps = [closing(App(world, site, events, rng(), *app)) for app in APPS.items()]
-        for app in apps:
-            app.install()
-        workers = [gauges, *writers, *apps]
-        workers += [rota(world, site, events, rng()) for rota in chores.ROTAS]
-
-        with Crew(workers) as crew:
-            nemesis = Nemesis(world, events, rng())
-            spared_since = _torment(nemesis, crew, writers, events, seconds)
-        findings = flatness.judge(gauges.samples, spared_since, events.say)
-        findings += audit.audit(world, site, writers, apps, events)
-        world.stop()
+    with running_workload(folder, seed) as workload:
+        world, events = workload.world, workload.events
+        gauges = Gauges(world, events, folder / "gauges.csv")
+        with contextlib.closing(gauges), Crew([gauges, *workload.workers]) as crew:
+            nemesis = Nemesis(world, events, random.Random(f"faults {seed}"))
+            spared_since = _torment(nemesis, crew, workload.writers, events, seconds)
         events.say("\n".join(f"{count:8} {name}" for name, count in sorted(events.counts.items())))
-        return findings + events.shortfalls(required(seconds))
+        findings = flatness.judge(gauges.samples, spared_since, events.say)
+        findings += events.shortfalls(required(seconds)) + audit(workload)
+        world.stop()
+        return findings
 
 
 def _torment(nemesis, crew, writers, events, seconds):

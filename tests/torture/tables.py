@@ -6,6 +6,7 @@ and each of its transactions sets that to a name which is never used again.
 
 from tests.interop.satellite.site import Site
 from tests.interop.satellite.tracker import INT4, KEY, TEXT, Column, ref
+from tests.torture.commands import PatientCli
 
 ITEMS = [f"i{number}" for number in range(60)]
 PARTS = [f"p{number}" for number in range(120)]
@@ -22,7 +23,7 @@ SINKS = ("copy", "changes")
 
 
 def create(world):
-    site = Site(world.cluster.bare_cli("--server", world.cluster.addresses, "--sync"), http=None)
+    site = Site(PatientCli.at(world.cluster), http=None)
     world.cluster.leader()
     site.create({table: {"read": "true", "write": "true"} for table in SYNCED}, SYNCED)
     site.add_columns("mark", **MARK)
