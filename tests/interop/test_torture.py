@@ -112,7 +112,7 @@ def test_another_log_is_found(log):
         ("memory", lambda t: (30 + min(t, 500) // 10) * MIB, None),  # it only warms up
         ("memory", lambda t: (30 + t % 60) * MIB, None),
         ("memory", lambda t: (30 + t // 30) * MIB, "rose"),
-        ("memory", lambda t: (300 if t == 7 else 30) * MIB, "reached 300 MiB"),
+        ("memory", lambda t: (300 if t == 7 else 30) * MIB, "reached 300"),
         ("descriptors", lambda t: 30 + t // 50, "rose"),
         ("threads", lambda t: 30 + t // 50, "rose"),
         ("journal", lambda t: t * 1000, "rose"),
@@ -120,8 +120,22 @@ def test_another_log_is_found(log):
 )
 def test_growth_over_half_an_hour_is_found(gauge, at, finding):
     samples = [Sample(t, "node", gauge, at(t)) for t in range(1800)]
-    found = flatness.judge(samples, 360, print)
+    found = flatness.judge(samples, ["node"], 360, print)
     assert [finding in line for line in found] == ([True] if finding else [])
+
+
+def test_a_server_is_compared_with_itself_in_the_same_role():
+    def judged(leads, leak):
+        roles = ["leader" if leads(t) else "standby" for t in range(1800)]
+        samples = [
+            Sample(t, "server", "threads", 60 + leak * t // 50 if role == "leader" else 30, role)
+            for t, role in enumerate(roles)
+        ]
+        return " ".join(flatness.judge(samples, ["server"], 360, print))
+
+    assert judged(lambda t: t > 950, leak=0) == ""
+    assert "as leader" in judged(lambda t: t % 200 < 50, leak=1)
+    assert "too few samples" in judged(lambda t: t > 1200, leak=0)
 
 
 def test_a_run_that_lacks_any_one_thing_is_too_idle(tmp_path):

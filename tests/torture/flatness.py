@@ -11,12 +11,16 @@ class Sample(NamedTuple):
     process: str
     gauge: str
     value: int
+    role: str | None = ""  # a server's, or None if it did not answer
 
 
 class Rule(NamedTuple):
     ceiling: int  # for every sample
     rise: int  # from the early window's floor to the late one's
     unit: int = 1
+
+    def show(self, value):
+        return f"{round(value / self.unit, 2):g}"
 
 
 RULES = {
@@ -27,36 +31,54 @@ RULES = {
 }
 # As shares of the time for which the survivors were spared. What comes before them is warming up.
 EARLY, LATE = (0.2, 0.45), (0.75, 1)
-SHORTEST_TREND = 90  # seconds of that time
+SHORTEST_TREND = 450  # seconds of that time
+FEWEST_SAMPLES = 30  # of one role, in each window
 
 
-def judge(samples, spared_since, say):
-    """Gives the findings, and has `say` show a table."""
+def judge(samples, survivors, spared_since, say):
+    """Gives the findings, and has `say` show a table.
+
+    Only the `survivors` have a trend, since a restart hides a leak, and journals, which outlast
+    one. A leader needs more of everything than a standby, so each role has its own.
+    """
+    end = max(sample.time for sample in samples)
+    span = end - spared_since if spared_since is not None else 0
+    windows = [[end - (1 - share) * span for share in window] for window in (EARLY, LATE)]
     series = collections.defaultdict(list)
     for sample in samples:
         series[sample.gauge, sample.process].append(sample)
-    end = max(sample.time for sample in samples)
-    span = end - spared_since if spared_since is not None else 0
 
-    def floor(readings, window):
-        """A leak lifts the lowest tenth, and a longer spell as leader or a burst does not."""
-        first, last = (end - (1 - share) * span for share in window)
-        values = sorted(one.value for one in readings if first <= one.time <= last)
-        return values[len(values) // 10]
-
-    findings, lines = [], [f"{'':26}{'peak':>8}{'early':>8}{'late':>8}  (sizes in MiB)"]
+    findings, lines = [], ["peaks, and floors from early to late; sizes are in MiB"]
     for (gauge, process), readings in sorted(series.items()):
-        rule = RULES[gauge]
+        rule, what = RULES[gauge], f"{gauge} of {process}"
         peak = max(one.value for one in readings)
-        trend = [floor(readings, w) for w in (EARLY, LATE)] if span >= SHORTEST_TREND else []
-        shown = [f"{round(value / rule.unit, 2):g}" for value in (peak, *trend)]
-        lines.append(f"{gauge:12}{process:14}{''.join(f'{text:>8}' for text in shown)}")
-        what, unit = f"{gauge} of {process}", " MiB" * (rule.unit == MIB)
+        line = f"{what:28}{rule.show(peak):>7}"
         if peak > rule.ceiling:
-            findings.append(f"{what} reached {shown[0]}{unit}")
-        if trend and trend[1] - trend[0] > rule.rise:
-            findings.append(f"{what} rose from {shown[1]} to {shown[2]}{unit}")
+            findings.append(f"{what} reached {rule.show(peak)}")
+        if span >= SHORTEST_TREND and (process in survivors or gauge == "journal"):
+            trends = _trends(readings, windows)
+            if not trends:
+                findings.append(f"{what} has too few samples for a trend")
+            for role, (early, late) in trends.items():
+                trend = f"from {rule.show(early)} to {rule.show(late)}{role and f' as {role}'}"
+                line += f"   {trend}"
+                if late - early > rule.rise:
+                    findings.append(f"{what} rose {trend}")
+        lines.append(line)
     if span < SHORTEST_TREND:
         lines.append("The run was too short for a trend, so only the peaks are judged.")
     say("\n".join(lines))
     return findings
+
+
+def _trends(readings, windows):
+    """By role, each window's lower quartile, which a leak lifts and a burst of work does not."""
+    trends = {}
+    for role in sorted({one.role for one in readings} - {None}):
+        values = [
+            sorted(one.value for one in readings if one.role == role and first <= one.time <= last)
+            for first, last in windows
+        ]
+        if min(map(len, values)) >= FEWEST_SAMPLES:
+            trends[role] = [window[len(window) // 4] for window in values]
+    return trends

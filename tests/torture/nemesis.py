@@ -49,8 +49,7 @@ class Nemesis:
 
     def spare_survivors(self):
         """From now on these are paused, cut off and filled, but never ended."""
-        world = self._world
-        self._spared = [world.nodes[0], world.servers[0], world.follower]
+        self._spared = self._world.survivors
         self._events.say(f"from now on {', '.join(p.name for p in self._spared)} stay alive")
 
     def play_episode(self):

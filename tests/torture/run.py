@@ -41,7 +41,8 @@ def torture(folder, seconds, seed):
             nemesis = Nemesis(world, events, random.Random(f"faults {seed}"))
             spared_since = _torment(nemesis, crew, workload.writers, events, seconds)
         events.say("\n".join(f"{count:8} {name}" for name, count in sorted(events.counts.items())))
-        findings = flatness.judge(gauges.samples, spared_since, events.say)
+        survivors = [process.name for process in world.survivors]
+        findings = flatness.judge(gauges.samples, survivors, spared_since, events.say)
         findings += events.shortfalls(required(seconds)) + audit(workload)
         world.stop()
         return findings

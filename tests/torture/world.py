@@ -36,7 +36,7 @@ class World(Rig):
         self.backups = folder / "backups"
         self.closed = False
         self.disks = {}  # by process
-        self.http = {}  # by server: where devices connect
+        self.http = {}  # by server: where it serves HTTP, and so devices
         self._ending = contextlib.ExitStack()
         self._ports = self._enter(contextlib.closing(Ports()))
         self._shim = build_shim(folder)
@@ -63,6 +63,8 @@ class World(Rig):
 
         self.west = self._cluster("west", nodes=1)
         self.follower = self.west.add_server(start=False)
+        self.http[self.follower] = self._ports.address()
+        self.follower.args += ["--http", self.http[self.follower]]
         (self.follower_node,) = self.west.nodes
         self._adopt(self.follower, self.west.folder)  # which has its store too
         minio = self.store.minio
@@ -82,6 +84,11 @@ class World(Rig):
     def varves(self):
         """Every process of Varve's own."""
         return [*self.nodes, *self.servers, self.follower_node, self.follower]
+
+    @property
+    def survivors(self):
+        """One of each kind, which the later faults do not end, so that a leak can show."""
+        return [self.nodes[0], self.servers[0], self.follower]
 
     def isolate(self, process, state):
         self.cut([process], [*self.varves, self.store, self.warehouse], state)
