@@ -8,6 +8,7 @@
 #include "base/logging.h"
 #include "duplication/messages.h"
 #include "engine/mirror.h"
+#include "engine/pipeline.h"
 
 namespace varve::duplication {
 namespace {
@@ -23,6 +24,15 @@ constexpr std::chrono::milliseconds kGathering{2};
 bool is_wrong_server(const Error& error) {
   return error.code == Code::kNoLeader || error.code == Code::kUnavailable ||
          error.code == Code::kInDoubt || error.code == Code::kUnsupported;
+}
+
+// A leader that has been replaced, and does not know it yet, finds the follower ahead of it and is
+// told that the two have diverged. So a refusal counts only if this server still leads after it.
+Error unless_deposed(engine::Engine& engine, const Error& error) {
+  if (error.code != Code::kConflict) return error;
+  const Status leads = engine.confirm();
+  if (leads || !engine::is_deposed(leads.error())) return error;
+  return fail(Code::kNoLeader, "this server no longer leads").error();
 }
 
 }  // namespace
@@ -65,7 +75,7 @@ void Runner::run() {
             : fail(Code::kConflict, "no remote cluster of this name is configured", key.remote,
                    "start the server with a --remote for it, or remove the duplication");
     if (ended || stop_.cancelled()) break;
-    const Error& error = ended.error();
+    const Error error = unless_deposed(site_.engine, ended.error());
     if (!shipper_.report().error) {
       delay = kFirstRedial;
       logged.clear();

@@ -1,11 +1,15 @@
 """Either side is killed or cut off in every state, under load. The follower ends with one log."""
 
+import time
+
 import pytest
 from duplication.load import Load
 from duplication.sites import BULK_BYTES, hold_in, require_copy
 from faults.network import State
+from faults.rig import running_rig
 from harness.cluster_load import PATIENT
 from harness.server import eventually
+from harness.shop import SCHEMA, item
 
 pytest_plugins = ["duplication.fixtures"]
 
@@ -143,3 +147,27 @@ def test_both_sides_fail_over(world, state):
     for server in west.servers:
         refusal = west.cluster.cli(server).error("transact", "shop", "-", stdin="[]")
         assert "dup promote" in refusal
+
+
+def test_a_deposed_leader_does_not_say_that_the_follower_has_diverged(start_server, tmp_path):
+    """Its advice would be to delete a sound follower."""
+    west = start_server("--cluster-name", "west")
+    flags = ["--cluster-name", "east", "--remote", f"west={west.address}", *PATIENT]
+    with running_rig(tmp_path / "east", *flags) as rig:
+        deposed = rig.cluster.leader()
+        heir = rig.other(deposed)
+        old, new = rig.cluster.cli(deposed), rig.cluster.cli(heir)
+        old.run("db", "create", "shop", "--schema", "-", stdin=SCHEMA)
+        old.run("dup", "add", "shop", "west")
+        old.run("dup", "wait", "shop", "west")
+
+        rig.isolate(deposed)  # from all but the follower
+        eventually(lambda: rig.cluster.status(heir)["role"] == "leader", "a takeover")
+        new.run("transact", "shop", "-", stdin=item("new"))
+        new.run("dup", "wait", "shop", "west")
+        eventually(lambda: "expected position" in deposed.log(), "the follower's refusal")
+        time.sleep(1)  # in which it dials again
+        assert "diverged" not in rig.cluster.status(deposed)["trouble"]
+        rig.heal()
+        eventually(lambda: rig.cluster.status(deposed)["role"] == "standby", "it to step down")
+        assert "diverged" not in deposed.log()
