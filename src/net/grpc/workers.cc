@@ -2,9 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
 #include <system_error>
+#include <utility>
 
 namespace varve::net {
+namespace {
+
+// The allocator keeps what a thread has freed for that thread, and gives it back only when that
+// ends. Threads that lived on would each hold as much as the largest task that they ever had.
+constexpr std::chrono::seconds kThreadLifetime{5};
+
+}  // namespace
 
 Workers::Workers(std::string what, std::size_t max_threads, std::size_t max_waiting)
     : what_(std::move(what)), max_threads_(max_threads), max_tasks_(max_threads + max_waiting) {}
@@ -31,18 +40,20 @@ Status Workers::run(Task task) {
 }
 
 bool Workers::add_thread() {
+  const auto place = threads_.emplace(threads_.end());
   try {
-    threads_.emplace_back([this] { work(); });
+    *place = std::jthread([this, place] { work(place); });
     return true;
   } catch (const std::system_error&) {
+    threads_.erase(place);
     return false;
   }
 }
 
-void Workers::work() {
+void Workers::work(Threads::iterator self) {
+  const auto retire_at = std::chrono::steady_clock::now() + kThreadLifetime;
   std::unique_lock lock(mutex_);
-  while (true) {
-    woken_.wait(lock, [this] { return closing_ || !waiting_.empty(); });
+  while (woken_.wait_until(lock, retire_at, [this] { return closing_ || !waiting_.empty(); })) {
     if (waiting_.empty()) return;
     Task task = std::move(waiting_.front());
     waiting_.pop_front();
@@ -52,6 +63,9 @@ void Workers::work() {
     lock.lock();
     --unfinished_;
   }
+  const std::jthread previous = std::exchange(retired_, std::move(*self));
+  threads_.erase(self);
+  lock.unlock();  // before `previous` is joined
 }
 
 }  // namespace varve::net

@@ -3,16 +3,18 @@
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
+#include <list>
 #include <mutex>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "net/grpc/method.h"
 
 namespace varve::net {
 
-// A bounded pool that starts its threads as they are needed. Threads: any.
+// A bounded pool that starts its threads as they are needed. Each lasts a few seconds, or for as
+// long as it finds work, so nothing that a task leaves behind may depend on its thread.
+// Threads: any.
 class Workers {
  public:
   // `what` names the tasks in a refusal.
@@ -24,8 +26,10 @@ class Workers {
   Status run(Task task);
 
  private:
+  using Threads = std::list<std::jthread>;
+
   bool add_thread();
-  void work();
+  void work(Threads::iterator self);
 
   const std::string what_;
   const std::size_t max_threads_;
@@ -35,7 +39,9 @@ class Workers {
   std::deque<Task> waiting_;
   std::size_t unfinished_ = 0;  // waiting or running
   bool closing_ = false;
-  std::vector<std::jthread> threads_;  // last, so that they end before what they use
+  // Last, so that they end before what they use.
+  std::jthread retired_;  // the latest to leave `threads_`, which joins the one before it
+  Threads threads_;
 };
 
 }  // namespace varve::net
