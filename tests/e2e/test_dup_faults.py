@@ -167,7 +167,7 @@ def test_a_deposed_leader_does_not_say_that_the_follower_has_diverged(start_serv
         new.run("dup", "wait", "shop", "west")
         eventually(lambda: "expected position" in deposed.log(), "the follower's refusal")
         time.sleep(1)  # in which it dials again
-        assert "diverged" not in rig.cluster.status(deposed)["trouble"]
+        assert "diverged" not in (rig.cluster.status(deposed)["trouble"] or "")
         rig.heal()
         eventually(lambda: rig.cluster.status(deposed)["role"] == "standby", "it to step down")
         assert "diverged" not in deposed.log()

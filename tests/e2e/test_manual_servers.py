@@ -5,7 +5,6 @@ import re
 import socket
 
 import pytest
-from buckets.fixtures import minio  # noqa: F401
 from buckets.minio import KEY_ID, REGION, SECRET
 from harness.cli import load_lakes
 from harness.server import eventually
@@ -13,14 +12,14 @@ from harness.shop import SCHEMA as SHOP
 from harness.shop import item
 from manual.pages import Example, follows
 
-pytest_plugins = ["manual.fixtures"]
+pytest_plugins = ["buckets.fixtures", "manual.fixtures"]
 
 ALLOWED = {"10.0.0.0/24": "127.0.0.0/24"}
 NEW_KEY = "(umask 077; echo varve_$(openssl rand -hex 32) > server.key)"
 
 
 @pytest.fixture
-def s3(shell, minio):  # noqa: F811
+def s3(shell, minio):
     """The shell's S3 is MinIO."""
     shell.run(f"export AWS_ENDPOINT_URL={shell.own_url(minio.endpoint)}")
     return minio
