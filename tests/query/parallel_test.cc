@@ -62,16 +62,16 @@ TEST(Parallel, GivesWhatOneThreadGives) {
   for (const std::string& query : std::vector<std::string>{
            fmt::format("{}]", kByShop),
            fmt::format("{} :order-by [(sum ?price) :desc] :offset 3 :limit 5]", kByShop),
-           "[:find ?kind (sum ?w) (avg ?p) (min ?p) (max ?w) (median ?p) (count-distinct ?day)"
-           " :with ?s :where [?s :sale/kind ?kind] [?s :sale/weight ?w] [?s :sale/price ?p]"
-           " [?s :sale/day ?day] [(< 10 ?day 300)]]",
-           "[:find (count ?a) :with ?b :where [?a :sale/n ?n] [(< ?n 900)] [?a :sale/day ?day]"
-           " [?b :sale/day ?day]]",
+           R"([:find ?kind (sum ?w) (avg ?p) (min ?p) (max ?w) (median ?p) (count-distinct ?day)
+               :with ?s :where [?s :sale/kind ?kind] [?s :sale/weight ?w] [?s :sale/price ?p]
+               [?s :sale/day ?day] [(< 10 ?day 300)]])",
+           R"([:find (count ?a) :with ?b :where [?a :sale/n ?n] [(< ?n 900)] [?a :sale/day ?day]
+               [?b :sale/day ?day]])",
            "[:find (sum ?day) :where [_ :sale/day ?day]]",
            "[:find ?p ?s :where [?s :sale/price ?p] :order-by ?p :limit 70]",
            "[:find (count ?s) :where [?s :sale/shop ?shop] (not [?shop :shop/n])]",
-           "[:find (sum ?q) :with ?s :where [?s :sale/day ?day] [(quot 1000 ?day) ?q]"
-           " (not [?s :sale/day 0])]",
+           R"([:find (sum ?q) :with ?s :where [?s :sale/day ?day] [(quot 1000 ?day) ?q]
+               (not [?s :sale/day 0])])",
        }) {
     const std::string expected =
         print_sorted(must(answer(sales_db(), query, {}, kAsIfSmall)).items);
