@@ -1,6 +1,7 @@
 #include "journal/segment_writer.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/limits.h"
@@ -64,7 +65,8 @@ Status SegmentWriter::append(std::string_view frames) {
   if (out_of_space(written)) VARVE_TRY(trim());  // whole frames may have fitted
   VARVE_TRY(written);
   const std::uint64_t end = size_ + frames.size();
-  if (end > file_size_ && frames.size() < kBulkBytes) VARVE_TRY(unrepeatable(fill_from(end)));
+  if (end > file_size_ && frames.size() < kBulkBytes)
+    VARVE_TRY(unrepeatable(fill_from(end, frames.size())));
   VARVE_TRY(unrepeatable(file_->sync()));
   size_ = end;
   file_size_ = std::max(file_size_, end);
@@ -78,9 +80,12 @@ Status SegmentWriter::finalize(LogIndex last) {
   return unrepeatable(fs_->sync_folder(folder_));
 }
 
-Status SegmentWriter::fill_from(std::uint64_t offset) {
-  // In small writes: Linux caches a large one as one unit, which each later sync has to go through.
-  const std::string piece(kLeastFill, kFillByte);
+Status SegmentWriter::fill_from(std::uint64_t offset, std::uint64_t batch_bytes) {
+  // Linux caches a write as one unit, all of which each later sync goes through. So a write of fill
+  // is only as large as some batches.
+  constexpr std::uint64_t kBatchesPerPiece = 16;
+  const std::string piece(
+      std::clamp(std::bit_ceil(kBatchesPerPiece * batch_bytes), kLeastFill, kMostFill), kFillByte);
   const std::uint64_t end = offset + std::clamp(offset, kLeastFill, kMostFill);
   Status filled;
   for (; filled && offset < end; offset += piece.size()) {

@@ -38,7 +38,7 @@ class SegmentWriter {
  private:
   SegmentWriter(FileSystem& fs, std::string folder, LogIndex first, std::unique_ptr<File> file);
 
-  Status fill_from(std::uint64_t offset);
+  Status fill_from(std::uint64_t offset, std::uint64_t batch_bytes);
   // Durably drops all that follows the frames.
   Status trim();
 
