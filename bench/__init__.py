@@ -1,1 +1,1 @@
-"""Varve beside its peers. See docs/benchmarks.md."""
+"""Varve beside its peers. See docs/benchmarks.md and docs/performance.md."""
