@@ -41,10 +41,10 @@ Result<Trees> sorted_by_value(const Trees& aevt, const blob::Blobs& blobs, AttrI
 
 }  // namespace
 
+// Shared by the copies of a run that hold the same datoms.
 struct Run::Derived {
   std::mutex mutex;
-  // By attribute and the last transaction held, since a memtable's versions share this.
-  std::map<std::pair<AttrId, T>, Trees> avet;
+  std::map<AttrId, Trees> avet;
   std::atomic<bool> any = false;
 };
 
@@ -87,12 +87,11 @@ Result<const Trees*> Run::trees(Order order, AttrId a) const {
   if (entry->trees->has_avet) return &entry->trees->avet;
 
   const std::lock_guard lock(derived_->mutex);
-  const std::pair key = {a, contents_.last};
-  if (!derived_->avet.contains(key)) {
-    VARVE_ASSIGN(derived_->avet[key], sorted_by_value(entry->trees->aevt, blobs_, a));
+  if (!derived_->avet.contains(a)) {
+    VARVE_ASSIGN(derived_->avet[a], sorted_by_value(entry->trees->aevt, blobs_, a));
     derived_->any = true;
   }
-  return &derived_->avet[key];
+  return &derived_->avet[a];
 }
 
 RunPtr Run::capped(T last) const {
@@ -103,6 +102,8 @@ RunPtr Run::capped(T last) const {
 }
 
 void Run::apply(const Transaction& transaction, const Schema& schema) {
+  // Another copy may go on with another transaction of this t, as after a failed append.
+  derived_ = no_derived_trees();
   const Datoms& datoms = transaction.datoms;
   if (std::ranges::any_of(datoms.a, defines_schema)) add_missing_indexes(schema);
   for (std::size_t row = 0; row < datoms.size(); ++row) {

@@ -297,5 +297,27 @@ TEST(Indexes, ACopyNeverChanges) {
   }
 }
 
+TEST(Indexes, CopiesThatPartSortTheirOwnValues) {
+  const Schema schema;
+  const auto state = [&](index::Indexes& indexes, T t, std::string_view text) {
+    Transaction transaction{.t = t};
+    transaction.datoms.push_back({EntityId{7 + t}, builtin::kDoc, ValueView::string(text), t});
+    indexes.apply(transaction, schema);
+  };
+  const auto by_value = [&](const index::Indexes& indexes) {
+    Rows texts;
+    must(indexes.scan(Range::between(builtin::kDoc, {}, ValueView::top()), {}, schema)
+             .for_each([&](const Datom& datom) { texts.emplace_back(datom.v.text()); }));
+    return texts;
+  };
+  index::Indexes dropped;
+  state(dropped, 0, "m");
+  index::Indexes kept = dropped;
+  state(dropped, 1, "a");
+  state(kept, 1, "z");
+  EXPECT_EQ(by_value(dropped), (Rows{"a", "m"}));
+  EXPECT_EQ(by_value(kept), (Rows{"m", "z"}));
+}
+
 }  // namespace
 }  // namespace varve::test
