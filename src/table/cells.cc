@@ -156,6 +156,7 @@ Result<std::optional<EntityId>> find_row(const Db& db, const Schema& schema, con
                                          ValueView cell) {
   if (!has_foreign_part(schema, key)) return db.holder(key.id, cell);
   std::vector<Value> parts = key.tuple_attrs.empty() ? std::vector{Value(cell)} : tuple_items(cell);
+  if (parts.size() != key.key_parts().size()) return std::nullopt;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Attribute& part = *schema.attribute(key.key_parts()[i]);
     VARVE_ASSIGN(std::optional<Value> stored, stored_part(db, schema, part, parts[i]));

@@ -66,7 +66,7 @@ struct CellReader {
 // Whether a key's cells differ from its stored values, because it is or has a foreign key.
 bool has_foreign_part(const Schema& schema, const Attribute& key);
 
-// The entity whose key shows as `cell`.
+// The entity whose key shows as `cell`, which may be of any type and shape.
 Result<std::optional<EntityId>> find_row(const Db& db, const Schema& schema, const Attribute& key,
                                          ValueView cell);
 

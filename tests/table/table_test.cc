@@ -1,3 +1,4 @@
+#include "table/cells.h"
 #include "table/fixture.h"
 #include "table/spreadsheet.h"
 #include "table/types.h"
@@ -180,6 +181,20 @@ TEST(Spreadsheets, GetAnApostropheBeforeWhatTheyWouldRun) {
   }
   for (const char* text : {"", "'", "'tis", "a=1", " a", "1-2"}) {
     EXPECT_FALSE(needs_apostrophe(text)) << text;
+  }
+}
+
+TEST(Tables, HaveNoRowForAKeyOfAnotherLength) {
+  TestDb db(kShop);
+  must(db.transact(R"([{:db/id "o" :order/id 7} {:line/order "o" :line/n 1}])"));
+  const TableView view = must(open_table(db.db(), "line"));
+  const auto has_row = [&](std::string_view key) {
+    const Value cell = must(to_value(must(edn::read(key))));
+    return must(find_row(view.db, *view.schema, *view.key, cell)).has_value();
+  };
+  EXPECT_TRUE(has_row("[7 1]"));
+  for (const char* key : {"[]", "[7]", "[7 1 1]", "[7 1 1 1 1 1 1 1 1 1 1 1]", "7"}) {
+    EXPECT_FALSE(has_row(key)) << key;
   }
 }
 
