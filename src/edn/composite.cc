@@ -118,7 +118,7 @@ Result<std::string_view> Decoder::text() {
   if (slot == 0) {
     const std::string_view text = in_.sized();
     if (!in_.ok()) return malformed(kTruncated);
-    if (valid_utf8_prefix(text) < text.size()) return malformed("a text is not valid UTF-8");
+    if (!is_utf8(text)) return malformed("a text is not valid UTF-8");
     if (texts_.empty()) texts_.reserve(16);
     return texts_.emplace_back(text);
   }

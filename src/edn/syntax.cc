@@ -15,7 +15,7 @@ namespace varve::edn {
 namespace {
 
 constexpr std::array<std::size_t, 4> kUuidDashes = {8, 13, 18, 23};
-constexpr std::size_t kUuidDigits = 32;
+constexpr std::size_t kUuidDigits = 2 * kUuidBytes;
 
 constexpr std::array<bool, 256> kNameBytes = [] {
   std::array<bool, 256> allowed{};

@@ -12,6 +12,7 @@
 namespace varve::edn {
 
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+inline constexpr std::size_t kUuidBytes = 16;
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_space(char c) { return c == ' ' || c == ',' || (c >= '\t' && c <= '\r'); }
@@ -32,6 +33,7 @@ Location advance(Location start, std::string_view text);
 
 // The length of the longest prefix that is valid UTF-8.
 std::size_t valid_utf8_prefix(std::string_view text);
+inline bool is_utf8(std::string_view text) { return valid_utf8_prefix(text) == text.size(); }
 
 // The first space or quotation mark outside ASCII, as word processors and web pages put in.
 std::optional<char32_t> find_lookalike(std::string_view text);

@@ -14,7 +14,6 @@ namespace {
 
 constexpr std::uint8_t kRowsVersion = 1;
 constexpr std::uint8_t kTypeOfEachCell = 0;  // in place of the type that all cells share
-constexpr std::size_t kUuidBytes = 16;
 constexpr std::size_t kMaxFields = 65'536;
 
 // A word is told as its distance from the one before it, which suits ids, dates and keys.
@@ -46,8 +45,6 @@ void put_cells(std::string& out, const Column& cells) {
   });
 }
 
-bool is_utf8(std::string_view text) { return edn::valid_utf8_prefix(text) == text.size(); }
-
 bool is_well_formed(ValueView value) {
   switch (value.type()) {
     case ValueType::kBoolean:
@@ -57,10 +54,10 @@ bool is_well_formed(ValueView value) {
     case ValueType::kRef:
       return value.word() >= 0;
     case ValueType::kUuid:
-      return value.text().size() == kUuidBytes;
+      return value.text().size() == edn::kUuidBytes;
     case ValueType::kKeyword:
     case ValueType::kString:
-      return is_utf8(value.text());
+      return edn::is_utf8(value.text());
     case ValueType::kBigint:
     case ValueType::kBigdec:
       return Decimal::is_canonical(value);
@@ -175,7 +172,7 @@ Result<RowBatch> decode_rows(std::string_view bytes) {
   while (rows.fields.size() < fields && in.ok()) {
     RowBatch::Field& field = rows.fields.emplace_back();
     field.attribute = in.sized();
-    if (!is_utf8(field.attribute)) return malformed_rows("an attribute's name is not UTF-8");
+    if (!edn::is_utf8(field.attribute)) return malformed_rows("an attribute's name is not UTF-8");
     VARVE_TRY(read_cells(in, field));
   }
   if (!in.finished()) return malformed_rows("they are cut short, or more follows them");
