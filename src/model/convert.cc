@@ -125,7 +125,9 @@ Form to_form(ValueView value) {
       return tagged_text("bigdec", Decimal::of(value).to_string());
     case ValueType::kTuple: {
       std::vector<Form> items;
-      for (const Value& item : tuple_items(value)) items.push_back(to_form(item));
+      for (TupleReader reader(value); const auto item = reader.next();) {
+        items.push_back(to_form(*item));
+      }
       return Form::vector(std::move(items));
     }
   }

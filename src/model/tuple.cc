@@ -1,8 +1,5 @@
 #include "model/tuple.h"
 
-#include "base/bytes.h"
-#include "base/limits.h"
-
 namespace varve {
 namespace {
 
@@ -29,20 +26,35 @@ ValueType read_type(ByteReader& in) {
   return ValueType::kNil;
 }
 
-Value read_scalar(ByteReader& in, ValueType type) {
+std::string_view read_through_zero(ByteReader& in) {
+  const std::string_view text = in.bytes(in.rest().find(kEnd));
+  in.byte();
+  return text;
+}
+
+// A text with zero bytes is put together in `unescaped`. Any other stays where it is.
+ValueView read_scalar(ByteReader& in, ValueType type, std::string& unescaped) {
   if (type == ValueType::kNil) return {};
-  if (!is_text(type)) return Value(ValueView(type, in.big_endian<std::int64_t>() ^ INT64_MIN));
-  std::string text;
-  while (true) {
-    text += in.bytes(in.rest().find(kEnd));
+  if (!is_text(type)) return {type, in.big_endian<std::int64_t>() ^ INT64_MIN};
+  const std::string_view text = read_through_zero(in);
+  if (!in.rest().starts_with(kEscape)) return {type, text};
+  unescaped = text;
+  while (in.rest().starts_with(kEscape)) {
     in.byte();
-    if (!in.rest().starts_with(kEscape)) return {type, std::move(text)};
-    in.byte();
-    text += kEnd;
+    unescaped.append(1, kEnd).append(read_through_zero(in));
+  }
+  return {type, unescaped};
+}
+
+void skip_scalar(ByteReader& in, ValueType type) {
+  if (is_text(type)) {
+    for (read_through_zero(in); in.rest().starts_with(kEscape); read_through_zero(in)) in.byte();
+  } else if (type != ValueType::kNil) {
+    in.bytes(sizeof(std::int64_t));
   }
 }
 
-Value read_nested_tuple(ByteReader& in) {
+ValueView read_nested_tuple(ByteReader& in) {
   const std::string_view start = in.rest();
   for (std::size_t depth = 1; depth > 0 && !in.rest().empty();) {
     if (in.rest().front() == kEnd) {
@@ -51,10 +63,10 @@ Value read_nested_tuple(ByteReader& in) {
     } else if (const ValueType type = read_type(in); type == ValueType::kTuple) {
       ++depth;
     } else {
-      read_scalar(in, type);
+      skip_scalar(in, type);
     }
   }
-  return {ValueType::kTuple, std::string(start.substr(0, start.size() - in.rest().size() - 1))};
+  return {ValueType::kTuple, start.substr(0, start.size() - in.rest().size() - 1)};
 }
 
 }  // namespace
@@ -67,23 +79,27 @@ Value make_tuple_value(std::span<const ValueView> items) {
 
 std::vector<Value> tuple_items(ValueView tuple) {
   std::vector<Value> items;
-  for (ByteReader in(tuple.text()); !in.rest().empty();) {
-    const ValueType type = read_type(in);
-    items.push_back(type == ValueType::kTuple ? read_nested_tuple(in) : read_scalar(in, type));
-  }
+  for (TupleReader reader(tuple); const auto item = reader.next();) items.emplace_back(*item);
   return items;
 }
 
-bool is_tuple_of(ValueView tuple, bool (*accepts)(ValueView)) {
+std::optional<ValueView> TupleReader::next() {
+  if (in_.rest().empty()) return std::nullopt;
+  const ValueType type = read_type(in_);
+  return type == ValueType::kTuple ? read_nested_tuple(in_) : read_scalar(in_, type, unescaped_);
+}
+
+bool is_tuple_of(ValueView tuple, bool (*accepts)(ValueView), std::size_t max_nesting) {
   ByteReader in(tuple.text());
+  std::string unescaped;
   std::size_t depth = 1;
   while (!in.rest().empty()) {
     if (in.rest().front() == kEnd) {
       in.byte();
       if (--depth == 0) return false;
     } else if (const ValueType type = read_type(in); type == ValueType::kTuple) {
-      if (++depth > Limits{}.max_nesting) return false;
-    } else if (!accepts(read_scalar(in, type))) {
+      if (++depth > max_nesting) return false;
+    } else if (!accepts(read_scalar(in, type, unescaped))) {
       return false;
     }
   }

@@ -140,9 +140,9 @@ void append_value_json(std::string& out, std::string_view sql_type, ValueView va
 void append_array(std::string& out, std::string_view sql_type, ValueView tuple) {
   out += '[';
   std::string_view separator;
-  for (const Value& item : tuple_items(tuple)) {
+  for (TupleReader reader(tuple); const auto item = reader.next();) {
     out += std::exchange(separator, ",");
-    append_value_json(out, sql_type, item);
+    append_value_json(out, sql_type, *item);
   }
   out += ']';
 }

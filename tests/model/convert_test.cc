@@ -106,6 +106,16 @@ TEST(Tuple, GivesBackItsItemsAndSortsAsTheyDo) {
   }
 }
 
+TEST(Tuple, IsReadWithoutCopyingNestedOnes) {
+  const Value tuple = must(typed(R"([["a\u0000b" nil [1]] "c"])", ValueType::kTuple));
+  TupleReader reader(tuple);
+  const ValueView nested = reader.next().value();
+  EXPECT_TRUE(nested.text().data() == tuple.view().text().data() + 1);
+  EXPECT_EQ(excerpt(nested), R"(["a\u0000b" nil [1]])");
+  EXPECT_TRUE(reader.next().value() == ValueView::string("c"));
+  EXPECT_FALSE(reader.next().has_value());
+}
+
 TEST(Convert, AValueSurvivesAsAFormAndAsText) {
   std::mt19937_64 random(3);
   for (int i = 0; i < 10'000; ++i) {
