@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "edn/syntax.h"
 #include "model/decimal.h"
 #include "model/tuple.h"
 #include "storage/salvage.h"
@@ -11,29 +12,19 @@
 namespace varve::storage {
 namespace {
 
-constexpr std::size_t kUuidBytes = 16;
 // Far beyond --max-nesting's default, and within any thread's stack.
-constexpr int kMaxTupleDepth = 4096;
+constexpr std::size_t kMaxTupleDepth = 4096;
 
 // Whether the value is stored as Varve itself would store it.
-bool is_well_formed(ValueView value, int depth = 0) {
+bool is_well_formed(ValueView value) {
   switch (value.type()) {
     case ValueType::kUuid:
-      return value.text().size() == kUuidBytes;
+      return value.text().size() == edn::kUuidBytes;
     case ValueType::kBigint:
-    case ValueType::kBigdec: {
-      if (value.text().size() > Decimal::kMaxDigits) return false;
-      const Decimal number = Decimal::of(value);
-      return value ==
-             (value.type() == ValueType::kBigint ? number.to_bigint() : number.to_bigdec());
-    }
-    case ValueType::kTuple: {
-      const std::vector<Value> items = tuple_items(value);
-      const std::vector<ValueView> views(items.begin(), items.end());
-      const auto is_sound = [depth](ValueView item) { return is_well_formed(item, depth + 1); };
-      return depth < kMaxTupleDepth && std::ranges::all_of(views, is_sound) &&
-             value == make_tuple_value(views);
-    }
+    case ValueType::kBigdec:
+      return Decimal::is_canonical(value);
+    case ValueType::kTuple:
+      return is_tuple_of(value, is_well_formed, kMaxTupleDepth);
     default:
       return value.type() < ValueType::kTop;
   }
