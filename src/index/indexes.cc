@@ -57,6 +57,11 @@ Cursor Indexes::scan(const Range& range, const View& view, const Schema& schema)
                                                 Cursor::Merge::Holds{runs_, memtable_}));
 }
 
+Cursor Indexes::scan_all(const Range& range, const View& view) const {
+  return Cursor(std::make_unique<Cursor::Merge>(range, view, std::vector<AttrId>(),
+                                                Cursor::Merge::Holds{runs_, memtable_}));
+}
+
 Result<std::uint64_t> Indexes::estimate(const Range& range, const View& view) const {
   const Bounds bounds = Bounds::of(range);
   double total = 0;

@@ -42,6 +42,8 @@ class Indexes {
 
   // A history view leaves out what `schema` marks :db/noHistory.
   [[nodiscard]] Cursor scan(const Range& range, const View& view, const Schema& schema) const;
+  // The same, whatever :db/noHistory says.
+  [[nodiscard]] Cursor scan_all(const Range& range, const View& view) const;
   [[nodiscard]] Result<std::uint64_t> estimate(const Range& range, const View& view) const;
   // About `windows` evenly spaced stretches of up to `rows` datoms, from the attribute's AEVT.
   // Some may have been retracted since.

@@ -116,7 +116,6 @@ class Salvager {
 
 Status for_each_stated(const Db& db, T first, T last,
                        const std::function<void(const Datom&)>& visit) {
-  static const Schema kShowsEverything;
   std::set<AttrId> attributes;
   const auto note = [&](const index::Run& run) {
     for (const index::Run::Entry& entry : run.contents().attributes) attributes.insert(entry.a);
@@ -124,9 +123,8 @@ Status for_each_stated(const Db& db, T first, T last,
   for (const index::RunPtr& run : db.indexes().runs()) note(*run);
   if (const index::Run* memtable = db.indexes().memtable()) note(*memtable);
   for (const AttrId a : attributes) {
-    VARVE_TRY(db.indexes()
-                  .scan(index::Range::attribute(a), {first, last, true}, kShowsEverything)
-                  .for_each(visit));
+    VARVE_TRY(
+        db.indexes().scan_all(index::Range::attribute(a), {first, last, true}).for_each(visit));
   }
   return {};
 }

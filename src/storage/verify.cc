@@ -92,12 +92,10 @@ class HistoryChecker {
 
 Status compare_index(const Db& db, const Range& range, const Digest& logged,
                      const std::string& name) {
-  static const Schema kHidesNothing;
   HistoryChecker checker(range.order);
-  VARVE_TRY(
-      db.indexes().scan(range, {.history = true}, kHidesNothing).for_each([&](const Datom& datom) {
-        checker.add(datom);
-      }));
+  VARVE_TRY(db.indexes().scan_all(range, {.history = true}).for_each([&](const Datom& datom) {
+    checker.add(datom);
+  }));
   if (!checker.sound()) return fail(Code::kDamaged, fmt::format("{} is out of order", name));
   if (checker.digest() == logged) return {};
   return fail(Code::kDamaged, fmt::format("the {} datoms of {} are not the log's {}",

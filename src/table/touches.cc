@@ -5,9 +5,7 @@
 namespace varve::table {
 
 index::Cursor scan_writes(const Db& db, const index::Range& range, T first) {
-  static const Schema kHidesNothing;
-  return db.indexes().scan(range, {.first = first, .last = db.view().last, .history = true},
-                           kHidesNothing);
+  return db.indexes().scan_all(range, {.first = first, .last = db.view().last, .history = true});
 }
 
 Status TouchFinder::add_touched(const Attribute& attribute, EntitySet& set) {
