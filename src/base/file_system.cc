@@ -3,20 +3,17 @@
 #include <tuple>
 
 namespace varve {
-namespace {
-
-Status write_synced(FileSystem& fs, const std::string& path, std::string_view contents) {
-  VARVE_ASSIGN(const auto file, fs.open(path, FileSystem::Mode::kCreate));
-  VARVE_TRY(file->write(0, contents));
-  return file->sync();
-}
-
-}  // namespace
 
 Result<std::string> read_file(FileSystem& fs, const std::string& path) {
   VARVE_ASSIGN(const auto file, fs.open(path, FileSystem::Mode::kRead));
   VARVE_ASSIGN(const std::uint64_t size, file->size());
   return file->read(0, size);
+}
+
+Status write_synced(FileSystem& fs, const std::string& path, std::string_view contents) {
+  VARVE_ASSIGN(const auto file, fs.open(path, FileSystem::Mode::kCreate));
+  VARVE_TRY(file->write(0, contents));
+  return file->sync();
 }
 
 Status replace_file(FileSystem& fs, const std::string& folder, const std::string& name,

@@ -57,6 +57,8 @@ class FileSystem {
 FileSystem& posix_file_system();
 
 Result<std::string> read_file(FileSystem& fs, const std::string& path);
+// Creates or overwrites a file, and syncs its contents but not its name.
+Status write_synced(FileSystem& fs, const std::string& path, std::string_view contents);
 
 inline constexpr std::string_view kTemporarySuffix = ".tmp";
 

@@ -42,7 +42,7 @@ class SharedFolder final : public Store {
     VARVE_TRY(check_blob_name(name, folder_));
     sweep();
     const std::string draft = place_of(draft_name(clock_.now(), random_.next()));
-    Status status = write_draft(draft, bytes);
+    Status status = write_synced(fs_, draft, bytes);
     if (status) status = fs_.rename(draft, place_of(name));
     if (status) return never_missing(fs_.sync_folder(folder_));
     std::ignore = fs_.remove(draft);  // the first failure is the one to report
@@ -84,12 +84,6 @@ class SharedFolder final : public Store {
     result.error().code = Code::kUnavailable;
     result.error().remedy = "check that the store's folder is mounted";
     return result;
-  }
-
-  Status write_draft(const std::string& path, std::string_view bytes) {
-    VARVE_ASSIGN(const auto file, fs_.open(path, FileSystem::Mode::kCreate));
-    VARVE_TRY(file->write(0, bytes));
-    return file->sync();
   }
 
   // After a failure the listing decides whether the blob is missing. That tells it from a missing
