@@ -54,7 +54,6 @@ class Column {
   void erase(std::size_t row);
   void clear();
   void reserve(std::size_t rows) { words_.reserve(rows); }
-  void reserve_text(std::size_t bytes) { heap_.reserve(bytes); }
 
  private:
   template <typename Rows>
