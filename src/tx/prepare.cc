@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/sync_attributes.h"
 #include "model/token_attribute.h"
 #include "tx/forms.h"
 #include "tx/numbered.h"
@@ -20,8 +21,12 @@ constexpr Millis kMaxClockSkew = 60'000;
 const char* why_unwritable(const Draft& draft, const Operation& change) {
   if (raw(change.e) < kFirstUserAttribute) return "built-in attributes never change";
   if (change.a == builtin::kToken) return "only the server says who made a transaction";
-  if (change.a == builtin::kTxInstant && change.e != tx_entity(draft.t)) {
-    return "only a transaction sets its own instant";
+  if (change.e == tx_entity(draft.t)) return nullptr;
+  if (change.a == builtin::kTxInstant) return "only a transaction sets its own instant";
+  // They are trusted on a transaction without a token, so no later one may touch them.
+  const bool names_author = change.a == builtin::kUser || change.a == builtin::kDevice;
+  if (names_author && in_partition(change.e, Partition::kTransaction)) {
+    return "no transaction changes who made another";
   }
   return nullptr;
 }
