@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/images.h"
+#include "engine/log_tail.h"
 #include "engine/parts.h"
 #include "engine/recovery.h"
 
@@ -105,12 +106,7 @@ Result<std::optional<T>> Engine::fork_database(const std::string& name, const st
 
   blob::Shelf& shelf = *parts_->shelf;
   storage::Root root = storage::root_of(*source.database, last);
-  blob::Blobs written;
-  if (!root.log.is_stored()) {
-    VARVE_ASSIGN(log::Chunk tail, root.log.write_tail(shelf));
-    written = tail.blobs;
-    root.log.adopt(std::move(tail));
-  }
+  VARVE_ASSIGN(const blob::Blobs written, store_tail(root.log, shelf));
   VARVE_ASSIGN(storage::Database fork, storage::open_database(root, shelf));
   bool is_free = false;
   VARVE_TRY(term->context.commit(written, [&](Ledger& ledger) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/log_tail.h"
 #include "engine/staging.h"
 
 namespace varve::engine {
@@ -29,9 +30,9 @@ struct Draft {
       storage::Root& root = checkpoint.roots[id] = storage::root_of(*database);
       if (root.log.is_stored()) continue;
       VARVE_TRY(check_wanted(abandoned));
-      VARVE_ASSIGN(const log::Chunk chunk, root.log.write_tail(shelf));
-      blobs.insert(blobs.end(), chunk.blobs.begin(), chunk.blobs.end());
-      root.log.adopt(chunks[id] = chunk);
+      VARVE_ASSIGN(const blob::Blobs tail, store_tail(root.log, shelf));
+      blobs.insert(blobs.end(), tail.begin(), tail.end());
+      chunks[id] = root.log.chunks().back();
     }
     checkpoint.unreachable = shelf.unreachable();
     VARVE_ASSIGN(storage::CheckpointRef ref, storage::write_checkpoint(checkpoint, shelf));

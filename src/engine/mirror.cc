@@ -4,6 +4,7 @@
 
 #include "base/logging.h"
 #include "engine/images.h"
+#include "engine/log_tail.h"
 #include "engine/parts.h"
 
 namespace varve::engine {
@@ -83,19 +84,14 @@ class AppendJob final : public Job {
   Status result_;
 };
 
-// The log that an image will continue, all of it stored.
-Result<log::Log> log_to_continue(const Context& context, const Mirror::Place& place,
-                                 blob::Blobs& written) {
+// The log that an image will continue; empty for a database that is yet to be created.
+Result<log::Log> log_to_continue(const Context& context, const Mirror::Place& place) {
   log::Log log;
   VARVE_TRY(context.pipeline.control([&](Ledger& ledger) -> Status {
     VARVE_ASSIGN(const std::optional<DatabaseId> id, check_place(ledger, place));
     if (id) log = ledger.find(*id)->log;
     return {};
   }));
-  if (log.is_stored()) return log;
-  VARVE_ASSIGN(log::Chunk tail, log.write_tail(context.shelf));
-  written = tail.blobs;
-  log.adopt(std::move(tail));
   return log;
 }
 
@@ -191,15 +187,16 @@ Status Mirror::install(const Place& place, const Image& image, const Cancellatio
   if (staged.size() < image.files.size()) {
     return fail(Code::kBusy, "some of the image's files have not arrived");
   }
-  blob::Blobs written;
-  VARVE_ASSIGN(log::Log own, log_to_continue(context, place, written));
+  VARVE_ASSIGN(log::Log own, log_to_continue(context, place));
+  VARVE_ASSIGN(blob::Blobs written, store_tail(own, context.shelf));
   Result<storage::Database> database =
       import_staged(context, image, staged, std::move(own), stop, written);
   if (!database) {
     context.shelf.discard(written);
-    if (database.error().code != Code::kDamaged) return std::unexpected(database.error());
     // Our copy of a file may be what is damaged.
-    VARVE_TRY(keep_staged(context, place.database, {}));
+    if (database.error().code == Code::kDamaged) {
+      VARVE_TRY(keep_staged(context, place.database, {}));
+    }
     return std::unexpected(database.error());
   }
   return context.commit(written, [&](Ledger& ledger) -> Status {

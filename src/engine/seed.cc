@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/ledger.h"
+#include "engine/log_tail.h"
 #include "engine/recovery.h"
 
 namespace varve::engine {
@@ -12,10 +13,8 @@ namespace {
 Result<std::set<std::string>> store_tails(storage::Roots& roots, blob::Shelf& shelf) {
   std::set<std::string> written;
   for (auto& [id, root] : roots) {
-    if (root.log.is_stored()) continue;
-    VARVE_ASSIGN(log::Chunk tail, root.log.write_tail(shelf));
-    for (const blob::BlobPtr& blob : tail.blobs) written.insert(blob->name());
-    root.log.adopt(std::move(tail));
+    VARVE_ASSIGN(const blob::Blobs tail, store_tail(root.log, shelf));
+    for (const blob::BlobPtr& blob : tail) written.insert(blob->name());
   }
   return written;
 }

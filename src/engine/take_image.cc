@@ -1,4 +1,5 @@
 #include "engine/images.h"
+#include "engine/log_tail.h"
 #include "storage/salvage.h"
 #include "storage/scratch_shelf.h"
 
@@ -49,9 +50,8 @@ Result<HeldImage> take_image(const Published::Found& found, blob::Shelf& shelf,
   root.cursors.clear();
   if (!root.log.is_stored()) {
     const auto scratch = storage::scratch_shelf(*options.clock, *options.random);
-    VARVE_ASSIGN(log::Chunk tail, root.log.write_tail(*scratch));
-    VARVE_TRY(add_files(held, tail.blobs, scratch->store()));
-    root.log.adopt(std::move(tail));
+    VARVE_ASSIGN(const blob::Blobs tail, store_tail(root.log, *scratch));
+    VARVE_TRY(add_files(held, tail, scratch->store()));
   }
   VARVE_TRY(add_root(held, root, database, shelf.store()));
   return held;
