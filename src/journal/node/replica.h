@@ -113,6 +113,7 @@ class Replica {
   Result<SegmentFile> open_verified(const Segment& segment);
   void scrub(bool round_is_due);
   void consult_peers(const std::vector<std::string>& peers, const Cancellation& stop);
+  void fetch_listed(const std::string& peer, const std::string& response, const Cancellation& stop);
   Outcome<> fetch_missing(const std::string& url, LogIndex first, LogIndex last,
                           const Cancellation& stop);
   Status fetch(Download& download, const std::string& url, const Cancellation& stop);

@@ -6,7 +6,7 @@
 
 #include "base/logging.h"
 #include "journal/node/replica.h"
-#include "wire/qjournal.pb.h"
+#include "journal/quorum/messages.h"
 
 namespace varve::journal::node {
 namespace {
@@ -70,12 +70,10 @@ void Replica::scrub(bool round_is_due) {
 }
 
 void Replica::consult_peers(const std::vector<std::string>& peers, const Cancellation& stop) {
-  hadoop::hdfs::GetEditLogManifestRequestProto request;
-  request.mutable_jid()->set_identifier(name_);
-  request.set_sincetxid(0);
+  const std::string request = manifest_request(name_, LogIndex{}, false);
   const std::unique_ptr<Links> links = options_.network->connect(peers);
   for (std::size_t peer = 0; peer < peers.size(); ++peer) {
-    links->send(peer, CallId{peer + 1}, Method::kGetEditLogManifest, request.SerializeAsString());
+    links->send(peer, CallId{peer + 1}, Method::kGetEditLogManifest, request);
   }
   const Millis slice = std::max<Millis>(options_.repair_interval / kSlicesPerInterval, 1);
   std::vector<bool> heard(peers.size());
@@ -85,21 +83,26 @@ void Replica::consult_peers(const std::vector<std::string>& peers, const Cancell
     if (!reply) ++slices;
     if (!reply || heard[reply->node]) continue;
     heard[reply->node] = true;
-    hadoop::hdfs::GetEditLogManifestResponseProto response;
-    const Outcome<Version> own = version();
-    if (!own || !reply->answer || !response.ParsePartialFromString(*reply->answer)) continue;
-    for (const auto& log : response.manifest().logs()) {
-      if (log.isinprogress() || stop.cancelled()) continue;
-      const LogIndex first{log.starttxid()};
-      const std::string url = segment_url(peers[reply->node], response.fromurl(),
-                                          response.httpport(), name_, own->identity, first, true);
-      const Outcome<> fetched = fetch_missing(url, first, LogIndex{log.endtxid()}, stop);
-      if (fetched) continue;
-      const Error& error = fetched.error().error;
-      report(Severity::kInfo, fmt::format("journal {}: cannot repair: {}", name_, error.message()));
-      // Its other segments are worth trying only if the trouble was with this one.
-      if (error.code != Code::kDamaged && error.code != Code::kNotFound) break;
-    }
+    if (reply->answer) fetch_listed(peers[reply->node], *reply->answer, stop);
+  }
+}
+
+// Takes what it lacks of the finalized segments in a peer's response to getEditLogManifest.
+void Replica::fetch_listed(const std::string& peer, const std::string& response,
+                           const Cancellation& stop) {
+  const auto listed = read_manifest(response);
+  const Outcome<Version> own = version();
+  if (!listed || !own) return;
+  for (const auto& segment : listed->segments) {
+    if (!segment.finalized || stop.cancelled()) continue;
+    const std::string url = segment_url(peer, listed->http.from_url, listed->http.port, name_,
+                                        own->identity, segment.first, true);
+    const Outcome<> fetched = fetch_missing(url, segment.first, segment.last, stop);
+    if (fetched) continue;
+    const Error& error = fetched.error().error;
+    report(Severity::kInfo, fmt::format("journal {}: cannot repair: {}", name_, error.message()));
+    // Its other segments are worth trying only if the trouble was with this one.
+    if (error.code != Code::kDamaged && error.code != Code::kNotFound) return;
   }
 }
 
