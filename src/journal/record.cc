@@ -13,7 +13,6 @@ namespace varve::journal {
 namespace {
 
 constexpr std::uint8_t kFormatVersion = 1;
-constexpr std::size_t kMaxFrameBytes = 50 * kMiB;
 // A frame's length counts itself, the index and the body.
 constexpr std::size_t kEmptyFrameLength = 12;
 

@@ -22,6 +22,7 @@ constexpr LogIndex operator-(LogIndex index, std::uint64_t n) {
 inline constexpr std::uint8_t kStartOpcode = 0x18;   // HDFS's START_LOG_SEGMENT
 inline constexpr std::uint8_t kRecordOpcode = 0x7e;  // one that HDFS does not use
 inline constexpr std::size_t kEmptyFrameBytes = 17;
+inline constexpr std::size_t kMaxFrameBytes = 50 * kMiB;
 
 // All that a journal node knows of a record. It points into the bytes that it was read from.
 struct Frame {

@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::size_t kWindowBytes = 64 * kKiB;
 constexpr std::uint64_t kLandmarkSpacing = 128 * kKiB;
-constexpr std::size_t kLargestFrame = 50 * kMiB;
 constexpr std::size_t kIndexOffset = 5;
 
 bool is_header(std::string_view bytes) {
@@ -121,7 +120,7 @@ Result<std::optional<Frame>> FrameReader::frame_at(std::uint64_t offset, LogInde
   const std::size_t size = claimed_size(bytes);
   const LogIndex index{head.big_endian<std::uint64_t>()};
   if (!head.ok() || begins_with_fill(bytes) || index < least || index > most ||
-      size > std::min(kLargestFrame, end_ - offset)) {
+      size > std::min(kMaxFrameBytes, end_ - offset)) {
     return std::nullopt;
   }
   VARVE_ASSIGN(bytes, bytes_at(offset, size));

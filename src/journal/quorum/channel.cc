@@ -28,6 +28,12 @@ void conclude(const Call& call, const Answer& answer) {
 
 }  // namespace
 
+Call state_call(std::function<void(const Answer&)> done) {
+  return {.method = Method::kGetJournalState,
+          .encode = [](const Stamp& stamp) { return naming_request(stamp.journal); },
+          .done = std::move(done)};
+}
+
 Millis patience_for(const Quorum& quorum, std::uint64_t bytes) {
   return quorum.timeout + static_cast<Millis>(bytes / kBytesPerMilli);
 }
@@ -45,6 +51,10 @@ bool is_foreign(const Refusal& refusal) {
 
 bool is_unformatted(const Refusal& refusal) {
   return refusal.exception.ends_with("JournalNotFormattedException");
+}
+
+std::string first_line(const Refusal& refusal) {
+  return refusal.message.substr(0, refusal.message.find('\n'));
 }
 
 void Channel::post(Call call) {

@@ -25,6 +25,9 @@ struct Call {
   std::function<void(const Answer&)> done;
 };
 
+// getJournalState, whose response is for read_node_state.
+Call state_call(std::function<void(const Answer&)> done = {});
+
 // How long a call may take.
 Millis patience_for(const Quorum& quorum, std::uint64_t bytes);
 
@@ -32,6 +35,8 @@ Millis patience_for(const Quorum& quorum, std::uint64_t bytes);
 bool is_fenced(const Refusal& refusal);
 bool is_unformatted(const Refusal& refusal);
 bool is_foreign(const Refusal& refusal);
+// Of its message, since Hadoop's end with a stack trace.
+std::string first_line(const Refusal& refusal);
 
 // The calls to one node, which go one at a time because a node may reorder them. Batches that wait
 // are joined, so a node that is slow to sync still keeps up. No I/O.

@@ -10,11 +10,6 @@ namespace {
 
 constexpr std::size_t kMostQuotedBytes = 200;
 
-// Hadoop's messages end with a stack trace.
-std::string_view first_line(std::string_view message) {
-  return message.substr(0, std::min(message.find('\n'), kMostQuotedBytes));
-}
-
 }  // namespace
 
 Channels::Channels(Quorum quorum)
@@ -97,8 +92,8 @@ Error Channels::explain(const std::vector<std::optional<Answer>>& answers) {
     const std::optional<Answer>& answer = answers[node];
     // Once too many have refused, the others are not waited for.
     if (answer ? answer->has_value() : decided) continue;
-    troubles.push_back(fmt::format("{}: {}", quorum_.uri.nodes[node],
-                                   answer ? first_line(answer->error().message) : "no answer"));
+    const std::string why = answer ? first_line(answer->error()) : "no answer";
+    troubles.push_back(quorum_.uri.nodes[node] + ": " + why.substr(0, kMostQuotedBytes));
   }
   const std::string listed = fmt::format("({})", fmt::join(troubles, "; "));
   if (too_many(is_foreign)) {

@@ -1,7 +1,6 @@
 #include "journal/quorum/nodes.h"
 
 #include <algorithm>
-#include <memory>
 
 #include "journal/quorum/channels.h"
 
@@ -10,7 +9,7 @@ namespace {
 
 void note_refusal(NodeReport& report, const Refusal& refusal) {
   using State = NodeReport::State;
-  report.trouble = refusal.message.substr(0, refusal.message.find('\n'));
+  report.trouble = first_line(refusal);
   if (refusal.exception.empty()) {
     report.state = State::kUnreachable;
   } else {
@@ -43,9 +42,7 @@ std::vector<NodeReport> inspect_nodes(const Quorum& quorum) {
         report.last = std::max(report.last, segment.last);
       }
     };
-    channels.post(node, {.method = Method::kGetJournalState,
-                         .encode = [](const Stamp& stamp) { return naming_request(stamp.journal); },
-                         .done = take_state});
+    channels.post(node, state_call(take_state));
     channels.post(
         node,
         {.method = Method::kGetEditLogManifest,

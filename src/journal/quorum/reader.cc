@@ -325,13 +325,12 @@ class Reader final : public QuorumReader {
   Result<std::string> download(const Located& segment) const {
     const Quorum& quorum = channels_.quorum();
     std::string bytes;
-    const Status outcome = quorum.network->download(segment.url, quorum.timeout,
-                                                    [&](std::string_view piece) -> Status {
-                                                      bytes += piece;
-                                                      if (bytes.size() <= kMostDownloadedBytes)
-                                                        return {};
-                                                      return fail(Code::kLimit, "it is too large");
-                                                    });
+    const auto collect = [&bytes](std::string_view piece) -> Status {
+      bytes += piece;
+      if (bytes.size() <= kMostDownloadedBytes) return {};
+      return fail(Code::kLimit, "it is too large");
+    };
+    const Status outcome = quorum.network->download(segment.url, quorum.timeout, collect);
     if (outcome) return bytes;
     return fail(Code::kUnavailable,
                 fmt::format("segment {} could not be read: {}", std::to_underlying(segment.first),

@@ -28,11 +28,6 @@ Status gather(Channels& channels, Call call, const Read& read, const Take& take)
   return {};
 }
 
-Call state_call() {
-  return {Method::kGetJournalState,
-          [](const Stamp& stamp) { return naming_request(stamp.journal); }};
-}
-
 Result<LogIndex> claim_epoch(Channels& channels, std::uint64_t epoch) {
   LogIndex newest{};
   const auto encode = [identity = channels.quorum().identity, epoch](const Stamp& stamp) {

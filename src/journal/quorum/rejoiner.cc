@@ -33,9 +33,8 @@ bool Rejoiner::tend(Channels& channels, LogIndex open_segment) {
         report(Severity::kWarning, fmt::format("journal node {} is back", address));
       }
     } else if (!std::exchange(node.reported_out, true)) {
-      const std::string& why = channel.trouble().message;
       report(Severity::kWarning, fmt::format("writing without journal node {}: {}", address,
-                                             why.substr(0, why.find('\n'))));
+                                             first_line(channel.trouble())));
     } else if (std::exchange(node.answered, false)) {
       wanted = true;
       node.delay = std::clamp(2 * node.delay, quorum.scaled(kProbeInterval),
@@ -66,9 +65,7 @@ void Rejoiner::probe(Channels& channels, std::size_t index) {
           !refusal.exception.empty() && !is_unformatted(refusal) && !is_foreign(refusal);
     }
   };
-  channels.post(index, {.method = Method::kGetJournalState,
-                        .encode = [](const Stamp& stamp) { return naming_request(stamp.journal); },
-                        .done = done});
+  channels.post(index, state_call(done));
 }
 
 }  // namespace varve::journal
