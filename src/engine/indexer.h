@@ -47,12 +47,15 @@ class Indexer {
     std::optional<Setback> setback;
   };
 
+  // These need mutex_.
   Progress& progress_of(DatabaseId id);
+  std::span<const index::RunPtr> free_runs(DatabaseId id, const storage::Database& database);
+  void note_merge(DatabaseId id, const index::Run& oldest, const Status& outcome);
+
+  // These are called without it.
   bool is_flush_due(DatabaseId id, const storage::Database& database,
                     const storage::IndexPolicy& policy);
   storage::Pace pace_of(DatabaseId id, const storage::Database& database);
-  std::span<const index::RunPtr> free_runs(DatabaseId id, const storage::Database& database);
-  void note_merge(DatabaseId id, const index::Run& oldest, const Status& outcome);
   Result<bool> merge_once(DatabaseId id, storage::Pace pace, std::uint64_t max_rows,
                           const Cancellation& stop);
   Status rewrite(DatabaseId id, std::span<const index::RunPtr> runs, const Schema& schema,

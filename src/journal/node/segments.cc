@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <tuple>
 #include <utility>
 
 #include "base/logging.h"

@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "journal/node/catalog.h"
 #include "journal/node/download.h"
