@@ -9,6 +9,7 @@ namespace varve::query {
 ChainSolver::ChainSolver(Runtime& runtime, const ChainPlan& plan)
     : plan_(plan),
       budget_(runtime.budget()),
+      runtime_(runtime.planner(), budget_),
       numbers_(1, budget_),
       hints_(1),
       links_(plan.links.size()),
@@ -16,7 +17,7 @@ ChainSolver::ChainSolver(Runtime& runtime, const ChainPlan& plan)
       charge_(budget_) {
   for (std::size_t i = 0; i < links_.size(); ++i) {
     links_[i].reader = std::make_unique<Pipeline>(
-        runtime, plan.links[i].plan,
+        runtime_, plan.links[i].plan,
         [this, i](const Batch& batch) { return take_pairs(plan_.links[i], batch, links_[i]); });
   }
 }

@@ -73,6 +73,8 @@ class ChainSolver {
 
   const ChainPlan& plan_;
   Budget& budget_;
+  // Its own, since the query may outlive its failure, which leaves the links' rules half solved.
+  Runtime runtime_;
   RowSet numbers_;
   std::vector<Hint> hints_;   // by their low bits
   std::size_t vertices_ = 0;  // how many the arrays below have room for
