@@ -32,7 +32,8 @@ struct Sink {
   std::function<Status(Rows)> rows;            // never empty
 };
 
-// Threads: any number at once. The sink is called from one thread at a time.
+// Threads: any number at once. The sink is called from one thread at a time. A lack of
+// memory on any of a query's threads is thrown on the caller's.
 Status run(const edn::Form& query, const Inputs& inputs, const Options& options, const Sink& sink);
 
 // The plan that run() would follow, a step a line, with indexes and estimated rows.

@@ -1,11 +1,10 @@
 #include "where/parser_thread.h"
 
-#include <pthread.h>
-
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <thread>
+
+#include "base/blocked_signals.h"
 
 namespace varve::where {
 namespace {
@@ -14,12 +13,8 @@ class ParserThread {
  public:
   ParserThread() {
     // It may start before the program has chosen which thread takes signals.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const BlockedSignals blocked;
     std::thread([this] { serve(); }).detach();
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 
   void run(const std::function<void()>& call) {

@@ -129,8 +129,9 @@ Result<std::vector<std::string_view>> tokens_of(std::string_view text, const Lim
       at < text.size()) {
     return refuse_at(text, at, "the condition has a zero byte or is not UTF-8", "remove that byte");
   }
+  const std::string terminated(text);
   PgQueryScanResult scan{};
-  on_parser_thread([&] { scan = pg_query_scan(std::string(text).c_str()); });
+  on_parser_thread([&] { scan = pg_query_scan(terminated.c_str()); });
   const std::unique_ptr<PgQueryScanResult, void (*)(PgQueryScanResult*)> owner(
       &scan, [](PgQueryScanResult* result) { pg_query_free_scan_result(*result); });
   if (scan.error != nullptr) return refuse_syntax(text, scan.error->message, scan.error->cursorpos);

@@ -1,5 +1,7 @@
 // The ways that large inputs take: several threads, decimals as words, and reading after grouping.
 
+#include <future>
+#include <new>
 #include <random>
 #include <thread>
 
@@ -7,6 +9,7 @@
 #include "model/fixed_decimal.h"
 #include "query/data/vector.h"
 #include "query/harness.h"
+#include "query/parallel/helpers.h"
 
 namespace varve::query {
 namespace {
@@ -131,6 +134,21 @@ TEST(Parallel, ASecondThreadNeedsLittleMoreMemory) {
   while (!fits(bytes, 1)) bytes += bytes / 8;
   EXPECT_GT(bytes, 2 * kMiB);
   EXPECT_TRUE(fits(bytes + bytes / 3, 2));
+}
+
+TEST(Parallel, WhatAHelperThrowsIsThrownOnTheQuerysThread) {
+  // More often than there are helpers, so they must survive it.
+  for (std::size_t round = 0; round <= Helpers::most_threads(); ++round) {
+    std::promise<void> begun;
+    const std::future<void> has_begun = begun.get_future();
+    Helpers helpers(1, [&]() -> bool {
+      begun.set_value();
+      throw std::bad_alloc();
+    });
+    helpers.call();
+    has_begun.wait();
+    EXPECT_THROW(helpers.dismiss(), std::bad_alloc);
+  }
 }
 
 TEST(LateReads, AttributesOfAGroupAreReadOnceAGroup) {

@@ -22,6 +22,10 @@ struct Turns {
   Status health;
 };
 
+// What a query's other threads fail with once one has thrown. It allocates nothing, and users get
+// the exception instead.
+inline Status interrupted() { return std::unexpected(Error{Code::kCancelled}); }
+
 // What the operators of one thread share.
 class Runtime {
  public:
@@ -47,8 +51,9 @@ class Runtime {
   Status in_turn(const Work& work) {
     if (turns_ == nullptr) return work(*this);
     const std::lock_guard lock(turns_->mutex);
-    if (turns_->health) turns_->health = work(*first_);
-    return turns_->health;
+    if (!turns_->health) return turns_->health;
+    turns_->health = interrupted();  // unless the work returns
+    return turns_->health = work(*first_);
   }
 
  private:

@@ -88,8 +88,19 @@ class Crew {
     return {};
   }
 
-  // Runs the earliest morsel that waits, if there is one.
+  // An exception, such as std::bad_alloc, loses its lane, so no more morsels may begin.
   bool work() {
+    try {
+      return run_morsel();
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      note_failure(0, interrupted());
+      throw;
+    }
+  }
+
+  // Runs the earliest morsel that waits, if there is one.
+  bool run_morsel() {
     std::unique_lock lock(mutex_);
     if (waiting_.empty()) return false;
     const Batch morsel = std::move(waiting_.front());

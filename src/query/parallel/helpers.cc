@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <csignal>
-#include <deque>
+#include <list>
 #include <mutex>
 #include <thread>
+
+#include "base/blocked_signals.h"
 
 namespace varve::query {
 
@@ -23,8 +24,8 @@ class Helpers::Pool {
   void call(Helpers& claim) {
     const std::lock_guard lock(mutex_);
     if (claim.engaged_ == claim.most_) return;
-    ++claim.engaged_;
     calls_.push_back(&claim);
+    ++claim.engaged_;
     if (calls_.size() > idle_ && threads_ < std::max<std::size_t>(most_threads() - 1, 1)) start();
     called_.notify_one();
   }
@@ -37,34 +38,38 @@ class Helpers::Pool {
   }
 
  private:
-  // Signals are for the program's own threads. If the system refuses one, queries go without.
+  // If the system refuses a thread, queries go without.
   void start() {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const BlockedSignals blocked;
     pthread_t thread{};
     const auto entry = [](void* pool) -> void* { static_cast<Pool*>(pool)->serve(); };
     if (pthread_create(&thread, nullptr, entry, this) == 0) {
       pthread_detach(thread);
       ++threads_;
     }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
   }
 
+  // It allocates nothing itself, since nobody could be told of a failure.
   [[noreturn]] void serve() {
     std::unique_lock lock(mutex_);
     while (true) {
       ++idle_;
       called_.wait(lock, [&] { return !calls_.empty(); });
       --idle_;
-      Helpers& claim = *calls_.front();
-      calls_.pop_front();
+      std::list<Helpers*> taken;
+      taken.splice(taken.end(), calls_, calls_.begin());
+      Helpers& claim = *taken.front();
+      bool worked = false;
       lock.unlock();
-      const bool worked = claim.work_();
+      try {
+        worked = claim.work_();
+      } catch (...) {
+        const std::lock_guard noting(mutex_);
+        if (!claim.thrown_) claim.thrown_ = std::current_exception();
+      }
       lock.lock();
       if (worked && !claim.dismissed_) {
-        calls_.push_back(&claim);
+        calls_.splice(calls_.end(), taken);
       } else if (--claim.engaged_ == 0) {
         returned_.notify_all();
       }
@@ -74,10 +79,12 @@ class Helpers::Pool {
   std::mutex mutex_;
   std::condition_variable called_;
   std::condition_variable returned_;
-  std::deque<Helpers*> calls_;
+  std::list<Helpers*> calls_;
   std::size_t threads_ = 0;
   std::size_t idle_ = 0;
 };
+
+Helpers::~Helpers() { Pool::instance().dismiss(*this); }
 
 std::size_t Helpers::most_threads() {
   static const std::size_t cores = []() -> std::size_t {
@@ -90,6 +97,9 @@ std::size_t Helpers::most_threads() {
 
 void Helpers::call() { Pool::instance().call(*this); }
 
-void Helpers::dismiss() { Pool::instance().dismiss(*this); }
+void Helpers::dismiss() {
+  Pool::instance().dismiss(*this);
+  if (thrown_) std::rethrow_exception(thrown_);
+}
 
 }  // namespace varve::query

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <utility>
 
@@ -15,14 +16,15 @@ class Helpers {
   Helpers(std::size_t most, std::function<bool()> work) : most_(most), work_(std::move(work)) {}
   Helpers(const Helpers&) = delete;
   Helpers& operator=(const Helpers&) = delete;
-  ~Helpers() { dismiss(); }
+  ~Helpers();
 
   // How many threads can work on one query, its own too.
   static std::size_t most_threads();
 
   // There is another piece of work.
   void call();
-  // Waits for the pieces that have begun, and lets no more begin.
+  // Waits for the pieces that have begun, and lets no more begin, as the destructor does. Then it
+  // throws the first exception, if any, that a piece threw on a helper.
   void dismiss();
 
  private:
@@ -33,6 +35,7 @@ class Helpers {
   // Guarded by the pool's lock.
   std::size_t engaged_ = 0;  // calls that wait or run
   bool dismissed_ = false;
+  std::exception_ptr thrown_;
 };
 
 }  // namespace varve::query
