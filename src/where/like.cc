@@ -1,17 +1,16 @@
 #include "where/like.h"
 
-#include <utf8proc.h>
-
-#include <array>
-#include <bit>
 #include <bitset>
-#include <cstring>
 #include <vector>
 
 #include "base/limits.h"
+#include "base/utf8.h"
 
 namespace varve::where {
 namespace {
+
+using utf8::after_character;
+using utf8::continues_character;
 
 constexpr std::size_t kLongestPattern = kKiB;
 // Up to this, trying a piece at every place is the quicker way.
@@ -19,13 +18,6 @@ constexpr std::size_t kShortPiece = 16;
 constexpr std::size_t kNowhere = std::string_view::npos;
 // Stands for `_`. It is no byte of UTF-8.
 constexpr char kAnyCharacter = '\xff';
-
-bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xc0) == 0x80; }
-
-std::size_t after_character(std::string_view text, std::size_t at) {
-  for (++at; at < text.size() && continues_character(text[at]);) ++at;
-  return at;
-}
 
 // Removes and returns what comes before the next `%`, without its escapes.
 std::string take_piece(std::string_view& pattern) {
@@ -72,9 +64,8 @@ std::size_t piece_after(std::string_view text, std::size_t at, std::string_view 
   if (piece.empty()) return at;
   if (at == text.size()) return kNowhere;
   if (!piece.contains(kAnyCharacter)) {
-    const void* found = ::memmem(text.data() + at, text.size() - at, piece.data(), piece.size());
-    return found == nullptr ? kNowhere
-                            : static_cast<const char*>(found) - text.data() + piece.size();
+    const std::size_t found = utf8::find(text, piece, at);
+    return found == kNowhere ? kNowhere : found + piece.size();
   }
   if (piece.size() > kShortPiece) return long_piece_after(text, at, piece);
   for (; at < text.size(); at = after_character(text, at)) {
@@ -91,22 +82,6 @@ bool ends_in_piece(std::string_view text, std::string_view piece) {
     for (--at; at > 0 && continues_character(text[at]);) --at;
   }
   return piece_at(text, at, piece) == text.size();
-}
-
-std::string with_case(std::string_view text, utf8proc_int32_t (*map)(utf8proc_int32_t)) {
-  std::string out;
-  while (!text.empty()) {
-    utf8proc_int32_t code = 0;
-    const auto size = utf8proc_iterate(std::bit_cast<const utf8proc_uint8_t*>(text.data()),
-                                       std::ssize(text), &code);
-    // The library would give the sharp s a capital, which PostgreSQL does not.
-    if (size > 0 && code != 0xdf) code = map(code);
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    const auto written = utf8proc_encode_char(size > 0 ? code : 0xfffd, bytes.data());
-    out.append(bytes.begin(), bytes.begin() + written);
-    text.remove_prefix(size > 0 ? size : 1);
-  }
-  return out;
 }
 
 }  // namespace
@@ -145,7 +120,11 @@ std::optional<std::string> with_backslashes(std::string_view pattern, std::strin
   return out;
 }
 
-std::string lower_case(std::string_view text) { return with_case(text, utf8proc_tolower); }
-std::string upper_case(std::string_view text) { return with_case(text, utf8proc_toupper); }
+std::string lower_case(std::string_view text) { return utf8::map_characters(text, utf8::to_lower); }
+
+std::string upper_case(std::string_view text) {
+  // PostgreSQL gives the sharp s no capital.
+  return utf8::map_characters(text, [](char32_t c) { return c == 0xdf ? c : utf8::to_upper(c); });
+}
 
 }  // namespace varve::where

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/bytes.h"
+#include "base/utf8.h"
 #include "edn/syntax.h"
 #include "where/parser_thread.h"
 
@@ -111,10 +112,7 @@ std::unexpected<Error> too_deep_at(std::string_view text, std::size_t at, const 
 std::unexpected<Error> refuse_syntax(std::string_view text, std::string_view message,
                                      std::ptrdiff_t position) {
   constexpr std::size_t kLongestMessage = 120;
-  std::size_t at = 0;
-  for (; at < text.size(); ++at) {
-    if ((static_cast<unsigned char>(text[at]) & 0xc0) != 0x80 && --position <= 0) break;
-  }
+  const std::size_t at = utf8::offset_of(text, std::max<std::ptrdiff_t>(position - 1, 0));
   message = message.substr(0, kLongestMessage);
   return refuse_at(text, at, std::string(message.substr(0, edn::valid_utf8_prefix(message))),
                    "write one SQL condition, with double quotes around a name that is a keyword");

@@ -42,5 +42,10 @@ TEST(Like, TheLongestPieceIsFoundAtTheEndOfALongText) {
   EXPECT_EQ(is_like(text + "b", pattern), true);
 }
 
+TEST(Like, CasesAreThoseOfPostgres) {
+  EXPECT_EQ(upper_case("straße é"), "STRAßE É");
+  EXPECT_EQ(lower_case("STRAßE É"), "straße é");
+}
+
 }  // namespace
 }  // namespace varve::where

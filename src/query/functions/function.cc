@@ -28,8 +28,8 @@ constexpr auto kMethods = std::to_array<std::pair<std::string_view, std::string_
 const Function* find_function(std::string_view name) {
   static const auto functions = [] {
     std::unordered_map<std::string_view, const Function*> all;
-    for (const auto group :
-         {core_functions(), number_functions(), string_functions(), time_functions()}) {
+    for (const auto group : {core_functions(), number_functions(), string_functions(),
+                             regex_functions(), time_functions()}) {
       for (const Function& function : group) all.emplace(function.name, &function);
     }
     for (const auto& [method, name] : kMethods) all.emplace(method, all.at(name));

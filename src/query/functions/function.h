@@ -53,6 +53,7 @@ const Function& same_value();
 std::span<const Function> core_functions();
 std::span<const Function> number_functions();
 std::span<const Function> string_functions();
+std::span<const Function> regex_functions();
 std::span<const Function> time_functions();
 
 inline Value truth(bool b) { return Value(ValueView::boolean(b)); }
