@@ -281,9 +281,11 @@ TEST(Bounds, LongQueriesRunUpToALimit) {
 }
 
 TEST(Bounds, FunctionsCannotMakeOversizedValues) {
-  for (const char* query : {"[:find ?s :in % :where (grown ?s)] [[(grown ?s) [(ground \"x\") ?s]] "
-                            "[(grown ?s) (grown ?t) [(str ?t ?t) ?s]]]",
-                            "[:find ?n :where [(range 9223372036854775807) [?n ...]]]"}) {
+  for (const char* query :
+       {"[:find ?s :in % :where (grown ?s)] [[(grown ?s) [(ground \"x\") ?s]] "
+        "[(grown ?s) (grown ?t) [(str ?t ?t) ?s]]]",
+        R"([:find ?t :where [(range 120) ?r] [(str ?r) ?s] [(split ?s "") ?t]])",
+        "[:find ?n :where [(range 9223372036854775807) [?n ...]]]"}) {
     EXPECT_TRUE(fails_with(ask_items(query, {.limits = {.max_value_bytes = kKiB}}), Code::kLimit,
                            "--max-value-bytes"));
   }
@@ -325,6 +327,17 @@ TEST(Bounds, AMatchThatCouldOutlastTheTimeLimitIsRefused) {
         fmt::format("[:find ?m :where [(range 200000) ?r] [(str ?r) ?s] [{} ?m]]", call);
     EXPECT_TRUE(fails_with(ask_items(query), Code::kLimit, "too complex"));
   }
+}
+
+TEST(Bounds, TheGroupsOfAMatchCountAsTimeAndMemory) {
+  const auto match = [](std::size_t groups, std::size_t bytes) {
+    const std::string query = fmt::format(R"([:find ?m :where [(re-find "(?:{})*" "{}") ?m]])",
+                                          repeat("(a?)", groups), std::string(bytes, 'a'));
+    return ask_items(query, {.limits = {.max_query_memory = 16 * kMiB}});
+  };
+  must(match(20, 100));
+  EXPECT_TRUE(fails_with(match(300, 200'000), Code::kLimit, "too complex"));
+  EXPECT_TRUE(fails_with(match(3000, 4), Code::kLimit, "--max-query-memory"));
 }
 
 TEST(Bounds, FunctionsCannotNestTuplesWithoutEnd) {

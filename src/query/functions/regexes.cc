@@ -25,10 +25,13 @@ Result<const RE2*> regex_argument(ValueView value, CallState& state) {
       "use RE2's syntax");
 }
 
-// A match cannot be interrupted, and at worst takes a step for each byte and instruction.
-Status check_match_cost(const RE2& regex, std::string_view text) {
+// A match cannot be interrupted, and at worst takes a step for each byte and instruction. A step
+// may copy the places of all the `groups` that are asked for.
+Status check_match_cost(const RE2& regex, std::string_view text, int groups) {
   constexpr std::uint64_t kMostSteps = std::uint64_t{1} << 31;
-  if (static_cast<std::uint64_t>(regex.ProgramSize()) * text.size() <= kMostSteps) return {};
+  constexpr int kGroupsPerStep = 8;
+  const auto steps = static_cast<std::uint64_t>(regex.ProgramSize()) * text.size();
+  if (steps <= kMostSteps / (1 + groups / kGroupsPerStep)) return {};
   return fail(
       Code::kLimit,
       fmt::format("the regular expression is too complex for {} bytes of text", text.size()), {},
@@ -50,8 +53,11 @@ template <RE2::Anchor kAnchor>
 Result<Value> regex_match(Args args, CallState& state) {
   VARVE_ASSIGN(const RE2* regex, regex_argument(args[0], state));
   VARVE_ASSIGN(const std::string_view text, string_argument(args[1]));
-  VARVE_TRY(check_match_cost(*regex, text));
+  VARVE_TRY(check_match_cost(*regex, text, regex->NumberOfCapturingGroups()));
   const int count = 1 + regex->NumberOfCapturingGroups();
+  // RE2 may keep the groups' places once for each instruction, outside its own bound on memory.
+  Charge places(state.budget);
+  VARVE_TRY(places.add(sizeof(re2::StringPiece) * count * regex->ProgramSize()));
   std::vector<re2::StringPiece> groups(count);
   if (!regex->Match(piece_of(text), 0, text.size(), kAnchor, groups.data(), count)) return Value();
   std::vector<ValueView> items;
@@ -69,7 +75,7 @@ Result<Value> regex_match(Args args, CallState& state) {
 Result<Value> regex_split(Args args, CallState& state) {
   VARVE_ASSIGN(const std::string_view text, string_argument(args[0]));
   VARVE_ASSIGN(const RE2* regex, regex_argument(args[1], state));
-  VARVE_TRY(check_match_cost(*regex, text));
+  VARVE_TRY(check_match_cost(*regex, text, 0));
   std::vector<ValueView> parts;
   std::size_t begin = 0;
   re2::StringPiece match;
@@ -80,11 +86,14 @@ Result<Value> regex_split(Args args, CallState& state) {
       parts.push_back(ValueView::string(text.substr(begin, at - begin)));
     begin = at + match.size();
     from = match.empty() ? begin + utf8::offset_of(text.substr(begin), 1) : begin;
-    VARVE_TRY(state.budget.tick(match.size()));
+    // However short the match, finding it may have read all the rest.
+    VARVE_TRY(state.budget.tick((text.size() - at) / 16));
   }
   parts.push_back(ValueView::string(text.substr(begin)));
   while (!text.empty() && !parts.empty() && parts.back().text().empty()) parts.pop_back();
-  return make_tuple_value(parts);
+  Value tuple = make_tuple_value(parts);
+  VARVE_TRY(check_value_size(tuple.view().text().size(), state));
+  return tuple;
 }
 
 constexpr auto kRegexFunctions = std::to_array<Function>({
