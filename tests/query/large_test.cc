@@ -307,6 +307,35 @@ TEST(Bounds, WhatAChainOfFunctionsHoldsCountsAsMemory) {
   }
 }
 
+TEST(Bounds, CopiesOfInputsAndPullPatternsCountAsMemory) {
+  const std::string text = '"' + std::string(100'000, 'x') + '"';
+  const auto queries = [&](std::size_t copies) {
+    const auto pull_items = [&](std::string_view option) {
+      return fmt::format(
+          "[:find (pull ?e [{{[:bag/item :limit {}] [[{} {}]]}}]) :where [?e :bag/item]]", copies,
+          option, text);
+    };
+    return std::array{
+        fmt::format("[:find ?e :in $ ?x :where [?e :item/n 1] [(= {})]] {}", repeat("?x ", copies),
+                    text),
+        fmt::format("[:find {} :in $ p :where [?e :item/n 1]] [[:item/n :default {}]]",
+                    repeat("(pull ?e p)", copies), text),
+        pull_items(":item/n :as"), pull_items(":item/label :default")};
+  };
+  const Options options{.limits = {.max_query_memory = 4 * kMiB}};
+  for (const std::string& query : queries(2)) must(ask_items(query, options));
+  for (const std::string& query : queries(200)) {
+    EXPECT_TRUE(fails_with(ask_items(query, options), Code::kLimit, "--max-query-memory"))
+        << query.substr(0, 60);
+  }
+}
+
+TEST(Bounds, ATextTooLongToEndARangeStillFilters) {
+  EXPECT_EQ(printed(fmt::format(R"([:find ?s :where [_ :item/label ?s] [(> ?s "label 9996{}")]])",
+                                std::string(10'000, 'x'))),
+            R"([["label 9998"]])");
+}
+
 TEST(Bounds, WideQueriesAreRefusedBeforeTheyAreRead) {
   const std::string many = repeat("?e ", 4097);
   const std::string where = ":where [?e :item/n 1]]";

@@ -4,6 +4,7 @@
 
 #include "model/convert.h"
 #include "query/data/vector.h"
+#include "query/syntax/forms.h"
 
 namespace varve::query {
 namespace {
@@ -58,6 +59,7 @@ Result<Form> Puller::pull(const PullPattern& pattern, EntityId e) {
 Result<Form> Puller::visit(const Visit& place) {
   if (path_.size() >= budget_.limits().max_nesting)
     return too_deep("pulled entities", budget_.limits(), *root_);
+  VARVE_TRY(charge_.add(place.pattern->key_bytes));
   path_.push_back(place);
   Entries entries;
   entries.reserve(2 * place.pattern->specs.size());
@@ -190,7 +192,10 @@ Status Puller::add_values(const PullSpec& spec, std::span<const Value> values, E
     }
   }
   if (!items.empty()) result = Form::vector(std::move(items));
-  if (!result) result = spec.fallback;
+  if (!result && spec.fallback) {
+    VARVE_TRY(charge_.add(form_bytes(*spec.fallback)));
+    result = spec.fallback;
+  }
   if (!result) return {};
   entries.push_back(spec.key);
   entries.push_back(*std::move(result));

@@ -127,8 +127,9 @@ class ResultParser {
       return bad_form(form, "is not a pull", "write (pull ?e [...])");
     VARVE_ASSIGN(element.db, environment_.database(named ? items[1].text().c_str() : "$", form));
     VARVE_ASSIGN(element.var, want(items[items.size() - 2]));
-    VARVE_ASSIGN(element.pull,
-                 parse_pull_pattern(*element.db, *environment_.value_of(&items.back()), limits_));
+    const Form& pattern = *environment_.value_of(&items.back());
+    VARVE_TRY(program_.copies.add(form_bytes(pattern) * (sizeof(PullSpec) / sizeof(Form))));
+    VARVE_ASSIGN(element.pull, parse_pull_pattern(*element.db, pattern, limits_));
     return {};
   }
 

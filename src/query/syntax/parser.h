@@ -97,7 +97,7 @@ Status parse_results(const Sections& sections, const Environment& environment, P
 Status resolve_program(Program& program, Budget& budget);
 
 // Notes in `body`'s patterns what its predicates leave of their values.
-void derive_ranges(Body& body);
+Status derive_ranges(Body& body, Budget& budget);
 
 // Finds the rules that use each other, and refuses those that do so through `not`.
 Status group_rules(Program& program);

@@ -67,14 +67,13 @@ bool names_pull_pattern(const Form& input, Forms find) {
 
 Status take_argument(const Form& input, const Form& arg, Forms find, Environment& environment,
                      ClauseParser& parser) {
-  const bool is_collection = arg.is_sequence() || arg.is(edn::Kind::kSet);
   if (is_source(input)) {
-    if (!is_collection) return bad_form(input, "needs a database or a collection of tuples");
+    if (!is_collection(arg)) return bad_form(input, "needs a database or a collection of tuples");
     environment.sources.push_back({input.text(), nullptr, &arg});
     return {};
   }
   if (input.is_symbol("%")) {
-    if (!is_collection) return bad_form(arg, "is not a vector of rules");
+    if (!is_collection(arg)) return bad_form(arg, "is not a vector of rules");
     environment.rules = arg.items();
     return {};
   }
@@ -131,7 +130,7 @@ const Form* Environment::value_of(const Form* form) const {
 
 Result<Program> compile(const Form& query, const Inputs& inputs, Budget& budget) {
   VARVE_ASSIGN(const Sections sections, split_sections(query));
-  Program program;
+  Program program{.copies = Charge(budget)};
   program.where.form = &query;
   Environment environment;
   ClauseParser parser(program, environment, budget.limits());

@@ -169,6 +169,7 @@ struct Program {
   std::size_t limit = SIZE_MAX;
   Body where;
   std::vector<std::unique_ptr<Rule>> rules;  // by id
+  Charge copies;  // of inputs and pull patterns, which it may hold many times over
 };
 
 Result<Program> compile(const edn::Form& query, const Inputs& inputs, Budget& budget);

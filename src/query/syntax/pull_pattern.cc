@@ -62,6 +62,8 @@ class PullParser {
       }
     }
     drop_repeated_keys(pattern->specs);
+    for (const PullSpec& spec : pattern->specs)
+      pattern->key_bytes += form_bytes(spec.key) - sizeof(Form);
     return pattern;
   }
 

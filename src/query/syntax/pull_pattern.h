@@ -29,6 +29,7 @@ struct PullPattern {
   const edn::Form* form = nullptr;
   bool wildcard = false;
   std::vector<PullSpec> specs;  // no two have the same key
+  std::size_t key_bytes = 0;    // that copies of those keys take, beyond a Form each
 };
 
 // The pattern points into `form` and into the schema of `db`.

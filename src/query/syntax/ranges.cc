@@ -52,13 +52,19 @@ bool narrow_to_prefix(Pattern& pattern, ValueView prefix) {
          tighten(pattern, ValueView::string(above), true, false);
 }
 
+// Every pattern on the variable gets a copy, so a long text is left to its predicate.
+bool can_end_range(const Term& term) {
+  constexpr std::size_t kLongestEnd = 8 * kKiB;
+  return term.is_constant() && weight_of(term.value) <= kLongestEnd;
+}
+
 bool narrow_by(Pattern& pattern, Var value, const Call& call) {
   bool narrowed = false;
   for (std::size_t i = 1; i < call.args.size(); ++i) {
     const Term& left = call.args[i - 1];
     const Term& right = call.args[i];
-    const bool on_left = left.is_variable() && left.var == value && right.is_constant();
-    const bool on_right = right.is_variable() && right.var == value && left.is_constant();
+    const bool on_left = left.is_variable() && left.var == value && can_end_range(right);
+    const bool on_right = right.is_variable() && right.var == value && can_end_range(left);
     if (const auto holds = call.function->comparison) {
       if (on_left) narrowed |= narrow(pattern, *holds, right.value);
       if (on_right)
@@ -72,7 +78,7 @@ bool narrow_by(Pattern& pattern, Var value, const Call& call) {
 
 }  // namespace
 
-void derive_ranges(Body& body) {
+Status derive_ranges(Body& body, Budget& budget) {
   for (Clause& predicate : body.clauses) {
     Call* call = predicate.as<Call>();
     if (call == nullptr || !predicate.terms.empty()) continue;
@@ -81,8 +87,10 @@ void derive_ranges(Body& body) {
       if (pattern == nullptr || pattern->attribute == nullptr || !clause.terms[kV].is_variable())
         continue;
       call->in_range |= narrow_by(*pattern, clause.terms[kV].var, *call);
+      VARVE_TRY(budget.tick(call->args.size()));
     }
   }
+  return {};
 }
 
 }  // namespace varve::query

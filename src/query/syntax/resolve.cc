@@ -80,8 +80,6 @@ Result<Value> fit(Value value, const Use& use) {
   return to_value(to_form(value), type).value_or(value);
 }
 
-bool is_collection(const Form& form) { return form.is_sequence() || form.is(edn::Kind::kSet); }
-
 // Reads a Data clause's value into its rows.
 class Loader {
  public:
@@ -173,36 +171,40 @@ Use use_of(const Program& program, const Body& body, const Term& term) {
 }
 
 // Makes a variable a constant wherever one can stand, and says whether it is still in use.
-bool substitute(Body& body, const Clause& origin, Var var, ValueView value) {
-  bool in_use = false;
-  const auto replace = [&](std::vector<Term>& terms) {
+Result<bool> substitute(Program& program, const Clause& origin, Var var, ValueView value) {
+  const auto replace = [&](std::vector<Term>& terms) -> Status {
     for (Term& term : terms) {
-      if (term.is_variable() && term.var == var) term = Term::constant(Value(value));
+      if (!term.is_variable() || term.var != var) continue;
+      VARVE_TRY(program.copies.add(weight_of(value)));
+      term = Term::constant(Value(value));
     }
+    return {};
   };
-  for (Clause& clause : body.clauses) {
-    if (Call* call = clause.as<Call>()) replace(call->args);
+  bool in_use = program.wanted[var];
+  for (Clause& clause : program.where.clauses) {
+    if (Call* call = clause.as<Call>()) VARVE_TRY(replace(call->args));
     if (clause.as<Pattern>() != nullptr || clause.as<Invocation>() != nullptr)
-      replace(clause.terms);
+      VARVE_TRY(replace(clause.terms));
     in_use |= &clause != &origin && variables_of(clause.terms)[var];
   }
   return in_use;
 }
 
 // Inputs of one row become constants, which the planner can estimate and make ranges of.
-void inline_inputs(Program& program) {
+Status inline_inputs(Program& program) {
   std::vector<Clause>& clauses = program.where.clauses;
   for (auto clause = clauses.begin(); clause != clauses.end();) {
     const Data* data = clause->as<Data>();
     const bool is_constant = data != nullptr && !data->shape.many;
     bool in_use = !is_constant;
     for (std::size_t i = 0; is_constant && i < clause->terms.size(); ++i) {
-      const Var var = clause->terms[i].var;
-      in_use |=
-          substitute(program.where, *clause, var, data->rows->table()[i][0]) || program.wanted[var];
+      VARVE_ASSIGN(const bool used,
+                   substitute(program, *clause, clause->terms[i].var, data->rows->table()[i][0]));
+      in_use |= used;
     }
     clause = in_use ? clause + 1 : clauses.erase(clause);
   }
+  return {};
 }
 
 // Whether a property of the attribute is as it was at the time of the view.
@@ -305,13 +307,13 @@ Status resolve_program(Program& program, Budget& budget) {
     for (const Term& term : clause.terms) uses.push_back(use_of(program, body, term));
     return Loader(clause, std::move(uses), budget).load();
   }));
-  inline_inputs(program);
+  VARVE_TRY(inline_inputs(program));
   VARVE_TRY(for_each_clause(bodies, [](Body&, Clause& clause) -> Status {
     note_variables(clause);
     VARVE_TRY(resolve_attribute_of(clause));
     return resolve_constants(clause);
   }));
-  for (Body* body : bodies) derive_ranges(*body);
+  for (Body* body : bodies) VARVE_TRY(derive_ranges(*body, budget));
   return {};
 }
 
