@@ -191,6 +191,15 @@ TEST(Bounds, WhateverIsKeptCountsAsMemory) {
   }
 }
 
+TEST(Bounds, AMaximumCountsAsOneValueHoweverOftenItChanges) {
+  const std::string pad(20'000, 'x');
+  const std::string query = fmt::format(
+      R"([:find (max ?s) . :where [(range 1000 9000) [?n ...]] [(odd? ?n) ?odd]
+          [(if ?odd "{}" "") ?pad] [(str ?n ?pad) ?s]])",
+      pad);
+  EXPECT_EQ(printed(query, {.limits = {.max_query_memory = 32 * kMiB}}), "[\"8999" + pad + "\"]");
+}
+
 TEST(Bounds, ResultsStreamWithoutBeingKept) {
   std::size_t count = 0;
   must(stream(kAllPairs, {.limits = {.max_query_memory = kMiB}}, [&](const Rows& rows) {

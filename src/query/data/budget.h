@@ -84,10 +84,13 @@ class Charge {
     budget_->memory_ += bytes;
     return budget_->memory_ > budget_->allowed_ ? budget_->allow_more() : Status();
   }
-  void release() {
-    budget_->memory_ -= std::exchange(bytes_, 0);
+  // Of those that were added.
+  void remove(std::size_t bytes) {
+    bytes_ -= bytes;
+    budget_->memory_ -= bytes;
     if (budget_->portion_ != 0) budget_->allow_less();
   }
+  void release() { remove(bytes_); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:

@@ -35,7 +35,13 @@ class Accumulator {
     states.resize(count);
     return {};
   }
-  Status charge(std::size_t bytes) { return charge_.add(bytes); }
+  // Makes `held` a copy of `value`, which is charged for in place of what it was.
+  Status replace(std::optional<Value>& held, ValueView value) {
+    VARVE_TRY(charge_.add(weight_of(value)));
+    if (held) charge_.remove(weight_of(*held));
+    held.emplace(value);
+    return {};
+  }
   [[nodiscard]] const FindElement& element() const { return element_; }
   [[nodiscard]] Budget& budget() const { return budget_; }
 

@@ -168,10 +168,7 @@ class Adder final : public Accumulator {
     } else {
       VARVE_TRY(reach(strays_));
       std::optional<Value>& least = strays_[group];
-      if (least && !sorts_before(value, *least)) return {};
-      const std::size_t held = least ? weight_of(*least) : 0;
-      VARVE_TRY(charge(std::max(weight_of(value), held) - held));
-      least = Value(value);
+      if (!least || sorts_before(value, *least)) return replace(least, value);
     }
     return {};
   }

@@ -55,10 +55,7 @@ class Extremum final : public Accumulator {
  private:
   Status consider(ValueView value, std::optional<Value>& best) {
     if (best && !(greatest_ ? sorts_before(*best, value) : sorts_before(value, *best))) return {};
-    const std::size_t held = best ? weight_of(*best) : 0;
-    VARVE_TRY(charge(std::max(weight_of(value), held) - held));
-    best = Value(value);
-    return {};
+    return replace(best, value);
   }
 
   const bool greatest_ = element().aggregate == Aggregate::kMax;
