@@ -189,9 +189,8 @@ void collect_changes(const Node& node, const Bindings& before, const Bindings& a
     return;
   }
   std::vector<Scalar> moved;
-  std::ranges::set_symmetric_difference(
-      was.values, is.values, std::back_inserter(moved),
-      [](const Scalar& a, const Scalar& b) { return compare(a, b) < 0; });
+  std::ranges::set_symmetric_difference(was.values, is.values, std::back_inserter(moved),
+                                        sorts_before);
   changes.push_back(reach_of_values(node.args[0], moved, true));
 }
 

@@ -8,8 +8,6 @@
 namespace varve::where {
 namespace {
 
-bool sorts_before(const Scalar& a, const Scalar& b) { return compare(a, b) < 0; }
-
 // Costs, in the units of Meter.
 constexpr std::size_t kNodeCost = 8;
 constexpr std::size_t kByteCost = 4;

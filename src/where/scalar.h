@@ -87,6 +87,7 @@ Outcome outcome_of(std::optional<Held> held) {
 
 // Of two values of one type, neither NULL. Text sorts bytewise, and NaN above every number.
 std::weak_ordering compare(const Scalar& a, const Scalar& b);
+inline bool sorts_before(const Scalar& a, const Scalar& b) { return compare(a, b) < 0; }
 
 // It may borrow the cell's text.
 Outcome scalar_of(ValueView cell, Type type);

@@ -59,9 +59,8 @@ std::vector<ChainPiece> pieces_between_joints(const Body& body) {
 // False if the hop recurs in any other way than by one use, of its two variables.
 bool note_recursion(const Rule& rule, Hop& hop) {
   for (const Clause* clause : hop.clauses) {
-    const auto* invocation = clause->as<Invocation>();
-    if (invocation == nullptr || invocation->rule->component != rule.component) continue;
-    hop.recurs = invocation->rule;
+    if (!recurs(rule, *clause)) continue;
+    hop.recurs = clause->as<Invocation>()->rule;
     return hop.clauses.size() == 1 && clause->terms.size() == 2 && hop.from != hop.to;
   }
   return true;

@@ -54,7 +54,7 @@ double grouped_cost(const Plan& plan) {
 }
 
 bool is_recursion(const Relation* within, const Clause& clause) {
-  return within != nullptr && within->rule->component == clause.as<Invocation>()->rule->component;
+  return within != nullptr && recurs(*within->rule, clause);
 }
 
 }  // namespace

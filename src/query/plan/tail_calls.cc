@@ -3,11 +3,6 @@
 namespace varve::query {
 namespace {
 
-bool recurs(const Rule& rule, const Clause& clause) {
-  const auto* invocation = clause.as<Invocation>();
-  return invocation != nullptr && invocation->rule->component == rule.component;
-}
-
 Result<bool> is_tail_call(const Adornment& use, const Body& body, const Clause& call,
                           Readiness& readiness) {
   if (call.as<Invocation>()->rule != use.rule) return false;

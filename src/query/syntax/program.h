@@ -129,6 +129,12 @@ struct Rule {
   bool recursive = false;
 };
 
+// Whether a clause of `rule` uses it, or another rule of its component.
+inline bool recurs(const Rule& rule, const Clause& clause) {
+  const auto* invocation = clause.as<Invocation>();
+  return invocation != nullptr && invocation->rule->component == rule.component;
+}
+
 enum class Aggregate : std::uint8_t {
   kNone,
   kCount,

@@ -54,10 +54,9 @@ Status group_rules(Program& program) {
   const ComponentFinder finder(program);
   for (const auto& rule : program.rules) {
     for (const Clause* clause : invocations_in(*rule)) {
-      const Invocation& use = *clause->as<Invocation>();
-      if (use.rule->component != rule->component) continue;
+      if (!recurs(*rule, *clause)) continue;
       rule->recursive = true;
-      if (use.negated) {
+      if (clause->as<Invocation>()->negated) {
         return bad_form(*clause->form, "negates a rule that depends on the outcome",
                         "a rule cannot use itself inside `not`");
       }
