@@ -191,6 +191,15 @@ TEST(Bounds, WhateverIsKeptCountsAsMemory) {
   }
 }
 
+TEST(Bounds, AMaximumCountsAsOneValueHoweverOftenItChanges) {
+  const std::string pad(20'000, 'x');
+  const std::string query = fmt::format(
+      R"([:find (max ?s) . :where [(range 1000 9000) [?n ...]] [(odd? ?n) ?odd]
+          [(if ?odd "{}" "") ?pad] [(str ?n ?pad) ?s]])",
+      pad);
+  EXPECT_EQ(printed(query, {.limits = {.max_query_memory = 32 * kMiB}}), "[\"8999" + pad + "\"]");
+}
+
 TEST(Bounds, ResultsStreamWithoutBeingKept) {
   std::size_t count = 0;
   must(stream(kAllPairs, {.limits = {.max_query_memory = kMiB}}, [&](const Rows& rows) {
@@ -281,9 +290,11 @@ TEST(Bounds, LongQueriesRunUpToALimit) {
 }
 
 TEST(Bounds, FunctionsCannotMakeOversizedValues) {
-  for (const char* query : {"[:find ?s :in % :where (grown ?s)] [[(grown ?s) [(ground \"x\") ?s]] "
-                            "[(grown ?s) (grown ?t) [(str ?t ?t) ?s]]]",
-                            "[:find ?n :where [(range 9223372036854775807) [?n ...]]]"}) {
+  for (const char* query :
+       {"[:find ?s :in % :where (grown ?s)] [[(grown ?s) [(ground \"x\") ?s]] "
+        "[(grown ?s) (grown ?t) [(str ?t ?t) ?s]]]",
+        R"([:find ?t :where [(range 120) ?r] [(str ?r) ?s] [(split ?s "") ?t]])",
+        "[:find ?n :where [(range 9223372036854775807) [?n ...]]]"}) {
     EXPECT_TRUE(fails_with(ask_items(query, {.limits = {.max_value_bytes = kKiB}}), Code::kLimit,
                            "--max-value-bytes"));
   }
@@ -303,6 +314,35 @@ TEST(Bounds, WhatAChainOfFunctionsHoldsCountsAsMemory) {
   for (const std::string& query : {texts(100), ranges(100)}) {
     EXPECT_TRUE(fails_with(ask_items(query, options), Code::kLimit, "--max-query-memory"));
   }
+}
+
+TEST(Bounds, CopiesOfInputsAndPullPatternsCountAsMemory) {
+  const std::string text = '"' + std::string(100'000, 'x') + '"';
+  const auto queries = [&](std::size_t copies) {
+    const auto pull_items = [&](std::string_view option) {
+      return fmt::format(
+          "[:find (pull ?e [{{[:bag/item :limit {}] [[{} {}]]}}]) :where [?e :bag/item]]", copies,
+          option, text);
+    };
+    return std::array{
+        fmt::format("[:find ?e :in $ ?x :where [?e :item/n 1] [(= {})]] {}", repeat("?x ", copies),
+                    text),
+        fmt::format("[:find {} :in $ p :where [?e :item/n 1]] [[:item/n :default {}]]",
+                    repeat("(pull ?e p)", copies), text),
+        pull_items(":item/n :as"), pull_items(":item/label :default")};
+  };
+  const Options options{.limits = {.max_query_memory = 4 * kMiB}};
+  for (const std::string& query : queries(2)) must(ask_items(query, options));
+  for (const std::string& query : queries(200)) {
+    EXPECT_TRUE(fails_with(ask_items(query, options), Code::kLimit, "--max-query-memory"))
+        << query.substr(0, 60);
+  }
+}
+
+TEST(Bounds, ATextTooLongToEndARangeStillFilters) {
+  EXPECT_EQ(printed(fmt::format(R"([:find ?s :where [_ :item/label ?s] [(> ?s "label 9996{}")]])",
+                                std::string(10'000, 'x'))),
+            R"([["label 9998"]])");
 }
 
 TEST(Bounds, WideQueriesAreRefusedBeforeTheyAreRead) {
@@ -325,6 +365,17 @@ TEST(Bounds, AMatchThatCouldOutlastTheTimeLimitIsRefused) {
         fmt::format("[:find ?m :where [(range 200000) ?r] [(str ?r) ?s] [{} ?m]]", call);
     EXPECT_TRUE(fails_with(ask_items(query), Code::kLimit, "too complex"));
   }
+}
+
+TEST(Bounds, TheGroupsOfAMatchCountAsTimeAndMemory) {
+  const auto match = [](std::size_t groups, std::size_t bytes) {
+    const std::string query = fmt::format(R"([:find ?m :where [(re-find "(?:{})*" "{}") ?m]])",
+                                          repeat("(a?)", groups), std::string(bytes, 'a'));
+    return ask_items(query, {.limits = {.max_query_memory = 16 * kMiB}});
+  };
+  must(match(20, 100));
+  EXPECT_TRUE(fails_with(match(300, 200'000), Code::kLimit, "too complex"));
+  EXPECT_TRUE(fails_with(match(3000, 4), Code::kLimit, "--max-query-memory"));
 }
 
 TEST(Bounds, FunctionsCannotNestTuplesWithoutEnd) {

@@ -129,6 +129,12 @@ struct Rule {
   bool recursive = false;
 };
 
+// Whether a clause of `rule` uses it, or another rule of its component.
+inline bool recurs(const Rule& rule, const Clause& clause) {
+  const auto* invocation = clause.as<Invocation>();
+  return invocation != nullptr && invocation->rule->component == rule.component;
+}
+
 enum class Aggregate : std::uint8_t {
   kNone,
   kCount,
@@ -169,6 +175,7 @@ struct Program {
   std::size_t limit = SIZE_MAX;
   Body where;
   std::vector<std::unique_ptr<Rule>> rules;  // by id
+  Charge copies;  // of inputs and pull patterns, which it may hold many times over
 };
 
 Result<Program> compile(const edn::Form& query, const Inputs& inputs, Budget& budget);
