@@ -167,6 +167,29 @@ TEST_F(HubStream, ExpiryLetsASnapshotEndButNothingFollow) {
   EXPECT_EQ(device.cell("issue", "1", "title"), "one");
 }
 
+TEST_F(HubStream, AWriteBetweenAnExpiryAndItsRenewalIsKept) {
+  add_issues(4000, 500);
+  ModelDevice& device = rig.online_device("phone");
+  rig.pass(HubRig::kTokenLifetime - 1000);
+  device.subscribe(projects_with_issues());
+  while (device.frames.back().at(0) != '\x0f') step_with(device);
+  device.stalled = true;
+  rig.writer_answers = false;
+  device.authenticate(rig.token("ann"));
+  rig.settle();
+  rig.pass(5000);
+  device.write("issue", {{"id", "7"}, {"title", "in between"}});
+  rig.settle();
+  EXPECT_EQ(rig.changes.size(), 1U) << "only the renewal";
+
+  rig.writer_answers = true;
+  rig.settle();
+  device.stalled = false;
+  rig.settle();
+  EXPECT_EQ(rig.rows("issue")["issue"]["7"].cells["title"], "in between");
+  EXPECT_EQ(device.unechoed(), 0U);
+}
+
 class HubParts : public HubFixture {
  protected:
   HubParts() : HubFixture({.max_transaction_rows = 2}) {}

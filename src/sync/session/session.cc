@@ -41,9 +41,12 @@ void Session::begin() {
 }
 
 void Session::receive(std::string frame) {
-  reading_ = false;
   if (closed_) return;
-  if (has_expired()) return watch_expiry();
+  if (has_expired()) {
+    late_frame_ = std::move(frame);
+    return watch_expiry();
+  }
+  reading_ = false;
   if (frame.empty()) {
     return refuse_frame(sat::SatErrorResp::INVALID_REQUEST, {.cause = "a message is empty"});
   }

@@ -99,6 +99,9 @@ class Session final : public Guest,
   std::string user_;
   Millis expires_ = 0;
   Alarm deadline_;  // for authenticating, then of the token
+  // It came after the expiry, and waits for a renewal that may be under way. Nothing is read past
+  // it: a later upload would make the device take this one for done.
+  std::optional<std::string> late_frame_;
 
   std::list<Call> calls_;
   bool serving_ = false;
