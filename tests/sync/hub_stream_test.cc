@@ -151,6 +151,22 @@ TEST_F(HubStream, ADeviceThatDoesNotReadIsSentLittle) {
   EXPECT_EQ(device.cell("issue", "1", "title").at(0), 'h');
 }
 
+TEST_F(HubStream, CallsThatAwaitTheirRowsTakeLittleMemory) {
+  ModelDevice& device = synced_device();
+  device.pongs = false;
+  sat::SatUnsubsReq request;
+  request.add_subscription_ids(std::string(900'000, 'x'));
+  const auto refusal = [&] {
+    device.call("unsubscribe", request);
+    rig.settle();
+    return last_refusal(device);
+  };
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(refusal(), "none");
+  EXPECT_EQ(refusal(), "INVALID_REQUEST");
+  rig.pass(5000);
+  EXPECT_EQ(refusal(), "none");
+}
+
 TEST_F(HubStream, ExpiryLetsASnapshotEndButNothingFollow) {
   add_issues(4000, 500);
   ModelDevice& device = rig.online_device("phone");

@@ -17,7 +17,6 @@ namespace {
 // A client gives up on a call after 3 s.
 constexpr Millis kCountingTime = 1'500;
 constexpr Millis kAnsweringTime = 2'900;
-constexpr std::size_t kMostChangesOwed = 2 * kMaxSubscriptions;
 constexpr int kSecretWords = 4;
 
 // Once a subscription has replaced another of the same key, 0.12.1 cancels the old one again on
@@ -59,7 +58,7 @@ Status Session::serve_call() {
     refuse_call(sat::SatErrorResp::INVALID_REQUEST, "there is no such method", false);
   } else if (!stream_) {
     refuse_call(sat::SatErrorResp::INVALID_REQUEST, "start replication first", false);
-  } else if (stream_->changes_owed() >= kMostChangesOwed) {
+  } else if (stream_->owes_too_much()) {
     refuse_call(sat::SatErrorResp::INVALID_REQUEST, "too many calls await their rows", false);
   } else {
     return method == "subscribe" ? with_request(&Session::subscribe)

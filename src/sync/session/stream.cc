@@ -15,6 +15,18 @@ constexpr std::size_t kMostTransferBacklog = 256 * kKiB;
 constexpr std::uint64_t kMostGapVolume = 32'768;
 // A proxy may swallow pings. By now the device has the answer anyway.
 constexpr Millis kPongPatience = 5'000;
+constexpr std::size_t kMostChangesOwed = 2 * kMaxSubscriptions;
+constexpr std::size_t kMostChangeBytes = 4 * kMiB;
+
+// The device chooses the number and the length of all of these.
+std::size_t bytes_held_by(const ShapeChange& change) {
+  std::size_t bytes = 0;
+  for (const std::string& id : change.ids) bytes += sizeof(std::string) + id.size();
+  for (const std::string& id : change.requests) bytes += sizeof(std::string) + id.size();
+  if (!change.uncounted) return bytes;
+  for (const v1::DeviceShape& shape : *change.uncounted) bytes += shape.SpaceUsedLong();
+  return bytes;
+}
 
 // A client loses a transaction whose time it cannot make a date of.
 bool is_plausible_time(Millis time) {
@@ -39,8 +51,12 @@ void Stream::change_shapes(ShapeChange change) {
     line_.socket.ping(std::to_string(++pings_));
     pong_overdue_.set(kPongPatience, [this] { ponged(pings_); });
   }
-  changes_.push_back(std::move(change));
+  change_bytes_ += bytes_held_by(changes_.emplace_back(std::move(change)));
   pump();
+}
+
+bool Stream::owes_too_much() const {
+  return changes_.size() >= kMostChangesOwed || change_bytes_ >= kMostChangeBytes;
 }
 
 void Stream::expect_echo(std::shared_ptr<const v1::Upload> upload) {
@@ -234,6 +250,7 @@ void Stream::begin_transfer(bool with_change) {
                 .holding = std::move(holding_),
                 .echo = settled_ ? upload_ : nullptr};
   if (with_change) {
+    change_bytes_ -= bytes_held_by(changes_.front());
     errand.change = std::move(changes_.front());
     changes_.pop_front();
   }

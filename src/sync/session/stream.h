@@ -59,7 +59,8 @@ class Stream final : public Listener, public std::enable_shared_from_this<Stream
   [[nodiscard]] bool transferring() const { return transfer_ != nullptr; }
   [[nodiscard]] bool sends_snapshot() const { return transfer_ && with_snapshot_; }
   [[nodiscard]] bool owes_echo() const { return upload_ != nullptr; }
-  [[nodiscard]] std::size_t changes_owed() const { return changes_.size(); }
+  // Whether so many changes await their rows that it should be given no more.
+  [[nodiscard]] bool owes_too_much() const;
 
   void hear(News& news) override;
   void dropped(T t, std::unique_ptr<View> view) override;
@@ -91,6 +92,7 @@ class Stream final : public Listener, public std::enable_shared_from_this<Stream
   bool settled_ = false;
 
   std::list<ShapeChange> changes_;
+  std::size_t change_bytes_ = 0;
   std::uint64_t pings_ = 0;  // one for each change but the first
   std::uint64_t pongs_ = 0;
   Alarm pong_overdue_;
