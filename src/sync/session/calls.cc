@@ -256,16 +256,15 @@ Status Session::subscribe(const sat::SatSubsReq& request) {
     change.uncounted.emplace(subscription.shapes().begin(), subscription.shapes().end());
     counted(subscription, std::move(change), false);
   });
-  counting_ = std::make_shared<Cancellation>();
-  auto report = relay(
-      context_.loop, weak_from_this(),
-      [subscription = *verdict, change, stop = counting_](Session& self, Result<bool> too_large) {
-        if (!stop->cancelled()) self.counted(subscription, change, std::move(too_large));
-      });
-  context_.loop->offload([stage, selection = std::move(selection), stop = counting_,
-                          most = context_.options.max_snapshot_rows, limits = context_.limits(),
-                          report = std::move(report)] {
-    if (!stop->cancelled()) report(is_too_large(stage, selection, most, limits, *stop));
+  auto report = relay(context_.loop, weak_from_this(),
+                      [subscription = *verdict, change, ended = counts_ended_](
+                          Session& self, Result<bool> too_large) {
+                        if (self.closed_ || self.counts_ended_ != ended) return;
+                        self.counted(subscription, change, std::move(too_large));
+                      });
+  count_.start([stage, selection = std::move(selection), most = context_.options.max_snapshot_rows,
+                limits = context_.limits(), report = std::move(report)](const Cancellation& stop) {
+    report(is_too_large(stage, selection, most, limits, stop));
   });
   return {};
 }
@@ -273,7 +272,8 @@ Status Session::subscribe(const sat::SatSubsReq& request) {
 void Session::counted(const v1::Subscription& subscription, ShapeChange change,
                       Result<bool> too_large) {
   call_overdue_.cancel();
-  std::exchange(counting_, nullptr)->cancel();
+  count_.cancel();
+  ++counts_ended_;
   if (!too_large) return give_up(too_large.error());
   if (*too_large) {
     const auto refusal =

@@ -76,9 +76,14 @@ Result<Position> Channel::position() {
   return *position_;
 }
 
-void Channel::when_at(T t, Loop::Task task) {
-  if (t <= stage_.t || !health_) return loop_->post(std::move(task));
-  waiting_.emplace(t, std::move(task));
+Channel::Wait Channel::when_at(T t, Loop::Task task) {
+  const Wait wait{t, ++waits_begun_};
+  if (t <= stage_.t || !health_) {
+    loop_->post(std::move(task));
+  } else {
+    waiting_.emplace(wait, std::move(task));
+  }
+  return wait;
 }
 
 void Channel::admit(const std::string& device, Guest& guest) {
@@ -120,7 +125,7 @@ View& Channel::view_of(Listener& listener) const { return *seats_.at(&listener).
 void Channel::wake() {
   if (!health_) return;
   health_ = read_log();
-  while (!waiting_.empty() && (!health_ || waiting_.begin()->first <= stage_.t)) {
+  while (!waiting_.empty() && (!health_ || waiting_.begin()->first.t <= stage_.t)) {
     loop_->post(std::move(waiting_.extract(waiting_.begin()).mapped()));
   }
   if (health_) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -71,6 +72,13 @@ class Guest {
 // Ownership: guests and listeners must leave before they are destroyed. Threads: the loop's.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
+  struct Wait {
+    T t = 0;
+    std::uint64_t number = 0;
+
+    friend auto operator<=>(const Wait&, const Wait&) = default;
+  };
+
   static Result<std::shared_ptr<Channel>> open(engine::Engine& engine, std::string database,
                                                const std::shared_ptr<Loop>& loop);
   Channel(engine::Engine& engine, std::string database, std::shared_ptr<Loop> loop)
@@ -84,7 +92,9 @@ class Channel : public std::enable_shared_from_this<Channel> {
   // An error once the database is gone, rewound or unreadable. Then it never moves again.
   [[nodiscard]] const Status& health() const { return health_; }
   // Posts the task once it has reached `t`, or failed.
-  void when_at(T t, Loop::Task task);
+  Wait when_at(T t, Loop::Task task);
+  // Drops the task, unless it has been posted.
+  void cancel(const Wait& wait) { waiting_.erase(wait); }
 
   // An earlier guest of that device is replaced.
   void admit(const std::string& device, Guest& guest);
@@ -121,7 +131,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   std::optional<Position> position_;  // of an earlier stage, perhaps
   std::uint64_t volume_ = 0;
   Status health_;
-  std::multimap<T, Loop::Task> waiting_;
+  std::map<Wait, Loop::Task> waiting_;
+  std::uint64_t waits_begun_ = 0;
   std::unordered_map<std::string, Guest*> guests_;
   std::unordered_map<std::string_view, std::shared_ptr<Group>> groups_;  // by their keys
   std::unordered_map<const View*, std::shared_ptr<Group>> groups_by_view_;

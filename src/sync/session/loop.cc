@@ -15,7 +15,7 @@ Loop::Loop(const Clock& clock, bool threads) : clock_(clock) {
 
 void Loop::stop_tasks() {
   std::deque<Task> tasks;  // destroyed outside the lock
-  std::deque<Task> jobs;
+  std::map<std::uint64_t, Task> jobs;
   {
     const std::scoped_lock lock(mutex_);
     stopped_ = true;
@@ -42,15 +42,6 @@ void Loop::post(Task task) {
   task_posted_.notify_one();
 }
 
-void Loop::offload(Task task) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (stopped_) return;
-    jobs_.push_back(std::move(task));
-  }
-  job_posted_.notify_one();
-}
-
 bool Loop::work_once() {
   std::unique_lock lock(mutex_);
   jobs_turn_ = !jobs_turn_;
@@ -73,9 +64,7 @@ Loop::Task Loop::take_due() {
 
 Loop::Task Loop::take_job() {
   if (jobs_.empty()) return nullptr;
-  Task job = std::move(jobs_.front());
-  jobs_.pop_front();
-  return job;
+  return std::move(jobs_.extract(jobs_.begin()).mapped());
 }
 
 void Loop::run_tasks() {
@@ -118,6 +107,26 @@ void Alarm::cancel() {
   if (key_ == Loop::AlarmKey()) return;
   std::unique_lock lock(loop_.mutex_);
   const auto dropped = loop_.alarms_.extract(std::exchange(key_, {}));
+  lock.unlock();
+}
+
+void Job::start(Task task) {
+  cancel();
+  stop_ = std::make_shared<Cancellation>();
+  {
+    const std::scoped_lock lock(loop_.mutex_);
+    if (loop_.stopped_) return;
+    number_ = ++loop_.jobs_started_;
+    loop_.jobs_.emplace(number_, [task = std::move(task), stop = stop_] { task(*stop); });
+  }
+  loop_.job_posted_.notify_one();
+}
+
+void Job::cancel() {
+  if (!stop_) return;
+  std::exchange(stop_, nullptr)->cancel();
+  std::unique_lock lock(loop_.mutex_);
+  const auto dropped = loop_.jobs_.extract(number_);
   lock.unlock();
 }
 

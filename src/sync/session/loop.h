@@ -11,12 +11,13 @@
 #include <utility>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/clock.h"
 
 namespace varve::sync::session {
 
 // The one thread that runs sessions, and workers for what would hold it up. Each session has only
-// a few tasks queued at a time, which bounds the queues. Threads: any.
+// a few tasks, alarms and jobs queued at a time, which bounds the queues. Threads: any.
 class Loop {
  public:
   using Task = std::function<void()>;
@@ -33,12 +34,11 @@ class Loop {
   // Also waits for the jobs in progress.
   void stop();
   void post(Task task);
-  // For a worker.
-  void offload(Task task);
   bool work_once();
 
  private:
   friend class Alarm;
+  friend class Job;
 
   Task take_due();
   Task take_job();
@@ -50,7 +50,8 @@ class Loop {
   std::condition_variable task_posted_;
   std::condition_variable job_posted_;
   std::deque<Task> tasks_;
-  std::deque<Task> jobs_;
+  std::map<std::uint64_t, Task> jobs_;  // by number, and so in order
+  std::uint64_t jobs_started_ = 0;
   std::map<AlarmKey, Task> alarms_;
   std::uint64_t alarms_set_ = 0;
   bool jobs_turn_ = false;  // in work_once()
@@ -76,6 +77,26 @@ class Alarm {
  private:
   Loop& loop_;
   Loop::AlarmKey key_{};
+};
+
+// Runs a task on a worker, unless it is started anew or destroyed first. Then a task that still
+// waits is dropped, and one that runs is asked to stop. Threads: the loop's.
+class Job {
+ public:
+  using Task = std::function<void(const Cancellation&)>;
+
+  explicit Job(Loop& loop) : loop_(loop) {}
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job() { cancel(); }
+
+  void start(Task task);
+  void cancel();
+
+ private:
+  Loop& loop_;
+  std::uint64_t number_ = 0;
+  std::shared_ptr<Cancellation> stop_;
 };
 
 // A function for any thread. It has the loop call `then(owner, arguments...)`, if the owner is

@@ -32,6 +32,7 @@ Session::Session(Context& context, std::shared_ptr<Socket> socket, Vintage vinta
       vintage_(vintage),
       deadline_(*context.loop),
       call_overdue_(*context.loop),
+      count_(*context.loop),
       upload_overdue_(*context.loop) {}
 
 void Session::begin() {
@@ -182,11 +183,18 @@ void Session::commit(v1::SyncChange change, Alarm& overdue, Committed then) {
   };
   auto wait = [finish = std::move(finish)](Session& self, const Result<v1::SyncOutcome>& outcome) {
     if (!outcome) return finish(self, std::unexpected(outcome.error()));
-    self.channel_->when_at(outcome->t(), [weak = self.weak_from_this(), finish] {
+    self.when_channel_at(outcome->t(), [weak = self.weak_from_this(), finish] {
       if (const auto alive = weak.lock()) finish(*alive, Status());
     });
   };
   context_.commit(std::move(change), relay(context_.loop, weak_from_this(), std::move(wait)));
+}
+
+// A channel that is far behind must not gather the tasks of connections that have gone.
+void Session::when_channel_at(T t, Loop::Task task) {
+  if (closed_) return;
+  std::erase_if(waits_, [&](const Channel::Wait& wait) { return wait.t <= channel_->stage().t; });
+  waits_.push_back(channel_->when_at(t, std::move(task)));
 }
 
 bool Session::has_expired() const { return !device_.empty() && context_.clock().now() >= expires_; }
@@ -244,7 +252,8 @@ void Session::close(Farewell code, std::string_view reason) {
   if (std::exchange(closed_, true)) return;
   socket_->close(raw(code), std::string(reason));
   for (Alarm* alarm : {&deadline_, &call_overdue_, &upload_overdue_}) alarm->cancel();
-  if (counting_) counting_->cancel();
+  count_.cancel();
+  for (const Channel::Wait& wait : waits_) channel_->cancel(wait);
   if (stream_) stream_->stop();
   if (device_.empty()) return;
   channel_->dismiss(device_, *this);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "sync/session/context.h"
 #include "sync/session/requests.h"
@@ -65,6 +66,7 @@ class Session final : public Guest,
   void watch_expiry();
   // Calls `then` with a refusal, or once the channel shows the change; never after the close.
   void commit(v1::SyncChange change, Alarm& overdue, Committed then);
+  void when_channel_at(T t, Loop::Task task);
   // For trouble that is not the device's fault.
   void give_up(const Error& error);
   void refuse_frame(sat::SatErrorResp::ErrorCode code, const Error& error);
@@ -95,7 +97,8 @@ class Session final : public Guest,
   bool reading_ = false;
 
   std::shared_ptr<Channel> channel_;
-  std::string device_;  // empty until it is authenticated
+  std::vector<Channel::Wait> waits_;  // some may be over
+  std::string device_;                // empty until it is authenticated
   std::string user_;
   Millis expires_ = 0;
   Alarm deadline_;  // for authenticating, then of the token
@@ -106,8 +109,9 @@ class Session final : public Guest,
   std::list<Call> calls_;
   bool serving_ = false;
   Alarm call_overdue_;
-  std::shared_ptr<Cancellation> counting_;  // while a worker counts a subscription's rows
-  bool stopping_ = false;                   // the call waits for the end of a transfer
+  Job count_;                       // of a subscription's rows
+  std::uint64_t counts_ended_ = 0;  // tells a count that has been given up from the next
+  bool stopping_ = false;           // the call waits for the end of a transfer
   std::uint32_t own_calls_ = 0;
 
   bool has_started_ = false;

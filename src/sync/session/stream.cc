@@ -37,11 +37,14 @@ bool is_plausible_time(Millis time) {
 }  // namespace
 
 Stream::Stream(Line line, Progress progress)
-    : line_(std::move(line)), progress_(std::move(progress)), pong_overdue_(*line_.context.loop) {}
+    : line_(std::move(line)),
+      progress_(std::move(progress)),
+      pong_overdue_(*line_.context.loop),
+      fetch_(*line_.context.loop) {}
 
 void Stream::stop() {
   if (std::exchange(stopped_, true)) return;
-  cancellation_->cancel();
+  fetch_.cancel();
   pong_overdue_.cancel();
   leave();
 }
@@ -264,10 +267,9 @@ void Stream::fetch_portion() {
   if (fetching_) return;
   if (line_.socket.backlog() > kMostTransferBacklog) return line_.socket.report_drain();
   fetching_ = true;
-  const auto& loop = line_.context.loop;
-  loop->offload([transfer = transfer_, stop = cancellation_,
-                 send = relay(loop, weak_from_this(), &Stream::send_portion)] {
-    if (!stop->cancelled()) send(transfer->next(*stop));
+  auto send = relay(line_.context.loop, weak_from_this(), &Stream::send_portion);
+  fetch_.start([transfer = transfer_, send = std::move(send)](const Cancellation& stop) {
+    send(transfer->next(stop));
   });
 }
 

@@ -100,7 +100,7 @@ class Stream final : public Listener, public std::enable_shared_from_this<Stream
   std::shared_ptr<Transfer> transfer_;
   bool with_snapshot_ = false;
   bool fetching_ = false;  // a worker has the transfer
-  std::shared_ptr<Cancellation> cancellation_ = std::make_shared<Cancellation>();
+  Job fetch_;
 };
 
 }  // namespace varve::sync::session
