@@ -146,5 +146,23 @@ TEST_F(HubUpload, AFloodOfUploadsNeedsNeitherAcksNorPongs) {
   expect_true_issues(device, "1 2");
 }
 
+TEST_F(HubUpload, StoppingAndStartingPilesUpNothingAtTheWriter) {
+  ModelDevice& device = synced_device();
+  rig.writer_answers = false;
+  device.write("issue", {{"id", "1"}, {"title", "sent again and again"}});
+  rig.settle();
+  for (int i = 0; i < 5; ++i) {
+    device.call("stopReplication", sat::SatInStopReplicationReq());
+    rig.settle();
+    device.start();
+    rig.settle();
+  }
+  EXPECT_EQ(rig.changes.size(), 2U);
+  rig.writer_answers = true;
+  rig.settle();
+  EXPECT_EQ(device.unechoed(), 0U);
+  EXPECT_EQ(rig.rows("issue")["issue"]["1"].cells["title"], "sent again and again");
+}
+
 }  // namespace
 }  // namespace varve::test

@@ -19,6 +19,9 @@ constexpr std::size_t kMostControlBytes = kMiB;  // any frame but a SatOpLog
 // Reading pauses at any of these.
 constexpr std::size_t kMostWaitingCalls = 16;
 constexpr std::size_t kMostUnsentBytes = 16 * kMiB;
+// An echo may come before the writer's answer, and a device that stops and starts waits for
+// neither.
+constexpr std::size_t kMostUploadsUnanswered = 2;
 
 bool may_pass(Code code) {
   return code != Code::kDamaged && code != Code::kIo && code != Code::kUnsupported;
@@ -138,15 +141,20 @@ void Session::upload_next() {
     return refuse_frame(sat::SatErrorResp::INVALID_REQUEST, status.error());
   }
   std::optional<v1::Upload> next;
-  if (stream_ && !stream_->owes_echo()) next = uploads_->take();
+  if (stream_ && !stream_->owes_echo() && uploads_unanswered_ < kMostUploadsUnanswered) {
+    next = uploads_->take();
+  }
   if (next) {
     v1::SyncChange change;
     *change.mutable_upload() = for_the_writer(*next);
     const auto upload = std::make_shared<const v1::Upload>(*std::move(next));
     stream_->expect_echo(upload);
+    ++uploads_unanswered_;
     commit(std::move(change), upload_overdue_, [this, upload](const Status& status) {
       if (!status) return give_up(status.error());
+      const bool held_up_others = uploads_unanswered_-- == kMostUploadsUnanswered;
       if (stream_) stream_->settle(*upload);
+      if (held_up_others) upload_next();
     });
   }
   if (uploads_->has_unread() && !uploads_->full() && !std::exchange(parsing_soon_, true)) {

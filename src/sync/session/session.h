@@ -117,6 +117,7 @@ class Session final : public Guest,
   bool has_started_ = false;
   std::unique_ptr<UploadReader> uploads_;  // while it replicates
   bool parsing_soon_ = false;
+  std::size_t uploads_unanswered_ = 0;  // by the writer
   Alarm upload_overdue_;
   std::shared_ptr<Stream> stream_;  // likewise, but a little later
 };
