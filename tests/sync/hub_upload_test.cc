@@ -130,6 +130,17 @@ TEST_F(HubUpload, AnOldClientGetsBackWhatWasBelowARowThatItFailedToDelete) {
   expect_true_issues(device, "4");
 }
 
+TEST_F(HubUpload, AnOldClientGetsBackARowWithMoreBelowItThanTheLoopLooksAt) {
+  add_issues(12'000);
+  rig.enable("project", "owner = auth.sub", "false");
+  ModelDevice& device = rig.online_device("phone", "ann", 10);
+  rig.subscribe(device, select_of("project"));
+  device.erase("project", "1");
+  rig.settle();
+  EXPECT_EQ(device.unechoed(), 0U);
+  EXPECT_EQ(device.keys("project"), "1");
+}
+
 TEST_F(HubUpload, AFloodOfUploadsNeedsNeitherAcksNorPongs) {
   ModelDevice& device = synced_device();
   device.acks = false;

@@ -34,8 +34,9 @@ Result<std::optional<OpLogs>> News::ops_with(const v1::Upload* echo, Vintage vin
   Moves moves = moves_;
   EchoOps echoed;
   if (echo != nullptr) {
-    VARVE_ASSIGN(echoed, add_echo(*echo, from_, to_, vintage, most_rows, moves));
-    if (count_moves(moves) > std::min(most_rows, kLoopBudget)) return std::nullopt;
+    VARVE_ASSIGN(auto added, add_echo(*echo, from_, to_, vintage, most_rows, kLoopBudget, moves));
+    if (!added || count_moves(moves) > std::min(most_rows, kLoopBudget)) return std::nullopt;
+    echoed = *std::move(added);
   }
   OpLogs last = echoed.all();
   if (vintage == Vintage::kOld) {

@@ -168,8 +168,9 @@ OpLogs EchoOps::all() const {
   return ops;
 }
 
-Result<EchoOps> add_echo(const v1::Upload& upload, const Stage& from, const ViewAt& to,
-                         Vintage vintage, std::size_t most_rows, Moves& moves) {
+Result<std::optional<EchoOps>> add_echo(const v1::Upload& upload, const Stage& from,
+                                        const ViewAt& to, Vintage vintage, std::size_t most_rows,
+                                        std::size_t budget, Moves& moves) {
   const Layout& layout = *to.stage.layout;
   moves.resize(layout.tables.size());
   std::vector<std::vector<const v1::Upload::Op*>> ops(upload.tables().size());
@@ -200,7 +201,10 @@ Result<EchoOps> add_echo(const v1::Upload& upload, const Stage& from, const View
     }
     for (const EntityId row : echo.survivors) survivors.emplace_back(table, row);
   }
-  if (vintage == Vintage::kOld) VARVE_TRY(add_descendants(to, std::move(survivors), moves));
+  if (vintage == Vintage::kOld) {
+    VARVE_ASSIGN(const bool added, add_descendants(to, std::move(survivors), budget, moves));
+    if (!added) return std::nullopt;
+  }
   VARVE_TRY(echo_refusal(upload, to.stage.db, out.ops.refusal));
   return std::move(out.ops);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -21,8 +22,9 @@ struct EchoOps {
 // What repairs every row that the upload touched. Those that the view holds are added to `moves`,
 // which lead from `from` to `to`.
 // For an old client so are those below a row whose deletion did not hold: it cannot have kept what
-// it was sent of them meanwhile.
-Result<EchoOps> add_echo(const v1::Upload& upload, const Stage& from, const ViewAt& to,
-                         Vintage vintage, std::size_t most_rows, Moves& moves);
+// it was sent of them meanwhile. Nothing if finding those takes more than `budget` rows.
+Result<std::optional<EchoOps>> add_echo(const v1::Upload& upload, const Stage& from,
+                                        const ViewAt& to, Vintage vintage, std::size_t most_rows,
+                                        std::size_t budget, Moves& moves);
 
 }  // namespace varve::sync::session

@@ -101,6 +101,8 @@ class Transfer {
   Result<bool> add_whole(Leg leg, const v1::Upload* echo);
   Status add_in_parts(std::vector<Leg> legs);
   Status add_large_echo(const v1::Upload& echo);
+  // add_echo(), however many rows that takes.
+  Result<EchoOps> repair(const v1::Upload& echo, Leg& leg) const;
   void add_transaction(Leg leg, const EchoOps& more, const v1::Upload* echo);
   void add_frame(std::string frame);
 

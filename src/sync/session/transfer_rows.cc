@@ -27,7 +27,7 @@ Result<bool> Transfer::add_whole(Leg leg, const v1::Upload* echo) {
   const ViewAt to{errand_.to, *errand_.holding.view};
   EchoOps last;
   if (echo != nullptr) {
-    VARVE_ASSIGN(last, add_echo(*echo, leg.from, to, errand_.vintage, most, leg.moves));
+    VARVE_ASSIGN(last, repair(*echo, leg));
     if (count_moves(leg.moves) > most) return false;
   }
   if (errand_.vintage == Vintage::kOld) VARVE_TRY(add_unchanged_parents(to, false, leg.moves));
@@ -77,8 +77,7 @@ Status Transfer::add_in_parts(std::vector<Leg> legs) {
 Status Transfer::add_large_echo(const v1::Upload& echo) {
   const Stage& stage = errand_.to;
   std::vector<Leg> held = {{stage}};
-  VARVE_ASSIGN(EchoOps ops, add_echo(echo, stage, {stage, *errand_.holding.view}, errand_.vintage,
-                                     errand_.options.max_transaction_rows, held[0].moves));
+  VARVE_ASSIGN(EchoOps ops, repair(echo, held[0]));
   for (OpLogs& run : ops.gone) add_transaction({stage}, {{std::move(run)}, ops.losing}, nullptr);
   errand_.progress.lsn.earlier = {{stage.t, 0}};
   add_transaction({stage}, {.refusal = std::move(ops.refusal)}, &echo);
@@ -86,6 +85,13 @@ Status Transfer::add_large_echo(const v1::Upload& echo) {
   errand_.progress.lsn.earlier.clear();
   add_transaction({stage}, {}, nullptr);
   return {};
+}
+
+Result<EchoOps> Transfer::repair(const v1::Upload& echo, Leg& leg) const {
+  VARVE_ASSIGN(auto ops,
+               add_echo(echo, leg.from, {errand_.to, *errand_.holding.view}, errand_.vintage,
+                        errand_.options.max_transaction_rows, SIZE_MAX, leg.moves));
+  return *std::move(ops);
 }
 
 void Transfer::add_transaction(Leg leg, const EchoOps& more, const v1::Upload* echo) {

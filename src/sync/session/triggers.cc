@@ -6,6 +6,7 @@
 
 #include "db/entity_scan.h"
 #include "sync/session/row_writer.h"
+#include "sync/shapes/reading.h"
 
 namespace varve::sync::session {
 namespace {
@@ -89,9 +90,11 @@ Status order_by_ancestry(const Stage& from, const Stage& to, std::size_t table,
   return {};
 }
 
-Status add_descendants(const ViewAt& at, std::vector<std::pair<std::size_t, EntityId>> rows,
-                       Moves& moves) {
-  if (rows.empty()) return {};
+Result<bool> add_descendants(const ViewAt& at, std::vector<std::pair<std::size_t, EntityId>> rows,
+                             std::size_t budget, Moves& moves) {
+  if (rows.empty()) return true;
+  const Cancellation never;
+  shapes::Work work(budget, never);
   const std::vector<DeviceTable>& tables = at.stage.layout->tables;
   absl::flat_hash_set<std::pair<std::size_t, EntityId>> sent;
   for (std::size_t table = 0; table < moves.size(); ++table) {
@@ -106,8 +109,11 @@ Status add_descendants(const ViewAt& at, std::vector<std::pair<std::size_t, Enti
       for (const DeviceColumn& column : tables[table].columns) {
         if (column.parent != parent.first) continue;
         const AttrId reference = tables[table].view.attributes[*column.place]->id;
-        VARVE_TRY(at.stage.db.scan(index::Range::referrers(parent.second, reference))
-                      .for_each([&](const Datom& datom) { children.push_back(datom.e); }));
+        const auto add = [&](EntityId child, EntityId /*parent*/) { children.push_back(child); };
+        Status found =
+            shapes::for_each_child(at.stage.db, reference, {&parent.second, 1}, work, add);
+        if (work.exhausted()) return false;
+        VARVE_TRY(std::move(found));
       }
       for (const EntityId child : children) {
         VARVE_ASSIGN(const bool held, at.view.holds(at.stage, table, child));
@@ -117,7 +123,7 @@ Status add_descendants(const ViewAt& at, std::vector<std::pair<std::size_t, Enti
       }
     }
   }
-  return {};
+  return true;
 }
 
 Status add_unchanged_parents(const ViewAt& at, bool as_inserts, Moves& moves) {

@@ -22,8 +22,9 @@ OpLogs mute_descendants(const Layout& from, const Layout& to, const Moves& moves
                         std::set<std::size_t> also_losing = {});
 
 // Adds the rows of the view that refer, however indirectly, to `rows`, each a table and an entity.
-Status add_descendants(const ViewAt& at, std::vector<std::pair<std::size_t, EntityId>> rows,
-                       Moves& moves);
+// False, with only some added, if that means looking at more than `budget` rows.
+Result<bool> add_descendants(const ViewAt& at, std::vector<std::pair<std::size_t, EntityId>> rows,
+                             std::size_t budget, Moves& moves);
 
 // Orders the moves of a table that refers to itself, so that an old client can apply them in parts:
 // rows that stay after their parents, and rows that leave before theirs.
