@@ -67,8 +67,7 @@ class Step {
 };
 
 // A selection's rows. It keeps no database value, and stays true through every step that does not
-// touch it, so calls are given the stage that it stands at.
-// Threads: one at a time.
+// touch it. Threads: one at a time.
 class View {
  public:
   // Its work follows the number of rows held, where indexes allow.
@@ -77,14 +76,17 @@ class View {
   virtual ~View() = default;
 
   // Of an entity that is a row of the table, which is enabled.
-  virtual Result<bool> holds(const Stage& stage, std::size_t table, EntityId row) = 0;
-  // By table, sorted. Fails with Code::kLimit if there are more than `most`.
-  virtual Result<std::vector<std::vector<EntityId>>> rows(const Stage& stage, std::size_t most,
-                                                          const Cancellation& stop) = 0;
+  [[nodiscard]] virtual bool holds(std::size_t table, EntityId row) const = 0;
+  // By table, sorted.
+  [[nodiscard]] virtual std::vector<std::vector<EntityId>> rows() const = 0;
   // Moves to the step's end, with work that follows the rows affected. Nothing if that would take
   // more than about `budget` rows; the view is then useless, as it is after an error.
   virtual Result<std::optional<Moves>> advance(const Step& step, std::size_t budget) = 0;
 };
+
+// Whether the selection's view would hold more than `most` rows. It stops once it knows.
+Result<bool> is_too_large(const Stage& stage, const Selection& selection, std::size_t most,
+                          const Limits& limits, const Cancellation& stop);
 
 // A view, and where it stands.
 struct ViewAt {

@@ -102,11 +102,10 @@ class TableEcho {
                            : make_tuple_value(std::vector<ValueView>(parts.begin(), parts.end()));
 
     VARVE_ASSIGN(const std::optional<EntityId> now, row_at(to_.stage, cell));
-    if (now) {
-      VARVE_ASSIGN(const bool held, to_.view.holds(to_.stage, table_, *now));
-      if (held && staying_.insert(*now).second) moves_.push_back({.after = *now});
-      if (held && deleted) survivors.push_back(*now);
-      if (held) return as_we_spell_it;
+    if (now && to_.view.holds(table_, *now)) {
+      if (staying_.insert(*now).second) moves_.push_back({.after = *now});
+      if (deleted) survivors.push_back(*now);
+      return as_we_spell_it;
     }
     if (leaving_.empty()) return false;
     VARVE_ASSIGN(const std::optional<EntityId> before, row_at(from_, cell));

@@ -41,14 +41,6 @@ std::string too_large_frame(const ShapeChange& change, std::size_t most) {
 
 }  // namespace
 
-Result<bool> is_too_large(const Stage& stage, const Selection& selection, std::size_t most,
-                          const Limits& limits, const Cancellation& stop) {
-  VARVE_ASSIGN(const auto view, View::open(stage, selection, limits, stop));
-  const auto rows = view->rows(stage, most, stop);
-  if (rows || rows.error().code == Code::kLimit) return !rows;
-  return std::unexpected(rows.error());
-}
-
 std::string too_large_message(std::size_t most) {
   return fmt::format(
       "the subscription has more than {} rows; narrow its shapes, or raise --max-snapshot-rows",

@@ -60,9 +60,7 @@ struct Errand {
   std::optional<ShapeChange> change;       // likewise
 };
 
-// Whether the selection has more than `most` rows.
-Result<bool> is_too_large(const Stage& stage, const Selection& selection, std::size_t most,
-                          const Limits& limits, const Cancellation& stop);
+// For a subscription of more than `most` rows.
 std::string too_large_message(std::size_t most);
 
 // Relations, migrations, the net difference with any echo, then the rows of any change.

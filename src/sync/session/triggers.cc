@@ -31,9 +31,7 @@ Result<std::optional<EntityId>> some_parent(const ViewAt& at, const DeviceTable&
     }));
     for (const EntityId parent : parents) {
       VARVE_ASSIGN(const std::optional<Value> key, at.stage.db.value(parent, parent_key));
-      if (!key) continue;
-      VARVE_ASSIGN(const bool held, at.view.holds(at.stage, *column.parent, parent));
-      if (held) return parent;
+      if (key && at.view.holds(*column.parent, parent)) return parent;
     }
   }
   return std::nullopt;
@@ -116,8 +114,7 @@ Result<bool> add_descendants(const ViewAt& at, std::vector<std::pair<std::size_t
         VARVE_TRY(std::move(found));
       }
       for (const EntityId child : children) {
-        VARVE_ASSIGN(const bool held, at.view.holds(at.stage, table, child));
-        if (!held || !reached.emplace(table, child).second) continue;
+        if (!at.view.holds(table, child) || !reached.emplace(table, child).second) continue;
         rows.emplace_back(table, child);
         if (!sent.contains({table, child})) moves[table].push_back({.after = child});
       }

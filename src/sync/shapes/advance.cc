@@ -135,11 +135,12 @@ class Advance {
 
 }  // namespace
 
-Status fill_holdings(Holdings& holdings, const Stage& stage, Work& work) {
+Result<bool> fill_holdings(Holdings& holdings, const Stage& stage, std::size_t most,
+                           const Cancellation& stop) {
+  Work work(SIZE_MAX, stop);
   Readability readability(holdings, stage.db, work);
   Closure closure(holdings, stage.db, work);
-  VARVE_TRY(Selector(holdings, stage, readability, closure, work).fill());
-  return closure.finish();
+  return Selector(holdings, stage, readability, closure, work).fill(most);
 }
 
 Result<Moves> advance_holdings(Holdings& holdings, Step::State& step, Work& work) {

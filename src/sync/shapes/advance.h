@@ -4,8 +4,9 @@
 
 namespace varve::sync::shapes {
 
-// Gives planned holdings their rows.
-Status fill_holdings(Holdings& holdings, const Stage& stage, Work& work);
+// Gives planned holdings their rows. False if there are more than `most`; they are then useless.
+Result<bool> fill_holdings(Holdings& holdings, const Stage& stage, std::size_t most,
+                           const Cancellation& stop);
 // Takes them through a step. After a failure only their watches are of any use.
 Result<Moves> advance_holdings(Holdings& holdings, Step::State& step, Work& work);
 

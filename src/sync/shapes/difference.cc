@@ -119,8 +119,8 @@ class TableDifference {
 }  // namespace shapes
 
 Result<Moves> difference(const ViewAt& from, const ViewAt& to, const Cancellation& stop) {
-  VARVE_ASSIGN(auto before, from.view.rows(from.stage, SIZE_MAX, stop));
-  VARVE_ASSIGN(auto after, to.view.rows(to.stage, SIZE_MAX, stop));
+  std::vector<shapes::Rows> before = from.view.rows();
+  std::vector<shapes::Rows> after = to.view.rows();
   Moves moves(to.stage.layout->tables.size());
   before.resize(moves.size());
   after.resize(moves.size());

@@ -82,6 +82,13 @@ struct Holdings {
   std::vector<Node> nodes;
   Watches watches;
 
+  // The sum of that set's sizes, over all tables.
+  template <typename Set>
+  [[nodiscard]] std::size_t count(Set HeldTable::* set) const {
+    std::size_t sum = 0;
+    for (const HeldTable& table : tables) sum += (table.*set).size();
+    return sum;
+  }
   [[nodiscard]] Facet parent_facet(const Node& node) const {
     return {tables[node.table].key(), Facet::Kind::kParent, node.foreign_key->id};
   }

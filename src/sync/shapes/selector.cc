@@ -7,18 +7,39 @@
 
 namespace varve::sync::shapes {
 
-Status Selector::fill() {
-  for (std::size_t place = 0; place < holdings_.nodes.size(); ++place) {
-    Node& node = holdings_.nodes[place];
-    Rows candidates;
-    if (node.reach == Reach::kRoot) VARVE_TRY(fill_root(place));
-    if (node.reach == Reach::kChildren) VARVE_TRY(follow_children(node, candidates));
-    if (node.reach == Reach::kParents) VARVE_TRY(follow_parents(node, stage_.db, {}, candidates));
-    if (node.orphans) VARVE_TRY(add_orphans(node, candidates));
-    VARVE_TRY(decide(place, std::move(candidates)));
-    announce(place);
+// A device may select the same rows a thousand times, so no list of them outlasts its use.
+Result<bool> Selector::fill(std::size_t most) {
+  const std::vector<Node>& nodes = holdings_.nodes;
+  std::vector<std::size_t> last_reader(nodes.size());  // of each node's change
+  for (std::size_t place = 0; place < nodes.size(); ++place) {
+    last_reader[place] = place;
+    if (nodes[place].reach != Reach::kRoot) last_reader[nodes[place].source] = place;
   }
-  return {};
+  for (std::size_t place = 0; place < nodes.size(); ++place) {
+    VARVE_ASSIGN(const bool fits, fill_node(place, nodes[place].guide ? SIZE_MAX : most));
+    if (!fits) return false;
+    for (const std::size_t read : {place, nodes[place].source}) {
+      if (last_reader[read] == place) changes_[read] = Change();
+    }
+  }
+  for (const Node& node : nodes) {
+    if (node.guide) continue;
+    closure_.select(node.table, node.rows.to_vector());
+    VARVE_TRY(closure_.finish());
+    if (holdings_.count(&HeldTable::held) > most) return false;
+  }
+  return true;
+}
+
+Result<bool> Selector::fill_node(std::size_t place, std::size_t most) {
+  Node& node = holdings_.nodes[place];
+  if (node.reach == Reach::kRoot) return fill_root(place, most);
+  Rows candidates;
+  if (node.reach == Reach::kChildren) VARVE_TRY(follow_children(node, candidates));
+  if (node.reach == Reach::kParents) VARVE_TRY(follow_parents(node, stage_.db, {}, candidates));
+  if (node.orphans) VARVE_TRY(add_orphans(node, candidates));
+  VARVE_TRY(decide(place, std::move(candidates)));
+  return node.rows.size() <= most;
 }
 
 Status Selector::update(const Db& before, std::span<const Rows> affected,
@@ -37,21 +58,22 @@ Status Selector::update(const Db& before, std::span<const Rows> affected,
   return {};
 }
 
-Status Selector::fill_root(std::size_t place) {
+Result<bool> Selector::fill_root(std::size_t place, std::size_t most) {
   Node& node = holdings_.nodes[place];
   const HeldTable& own = holdings_.tables[node.table];
-  Rows& entered = changes_[place].entered;
   const auto add = [&](Entities block) -> Status {
     Rows rows(block.begin(), block.end());
     if (!node.guide) VARVE_TRY(readability_.keep_with_readable_parents(node.table, rows));
-    entered.insert(entered.end(), rows.begin(), rows.end());
+    for (const EntityId row : rows) node.rows.add(row);
+    if (node.rows.size() > most) return fail(Code::kLimit, "too many rows are selected");
     return {};
   };
-  VARVE_TRY(where::rows_matching(stage_.view(own.place), where::Filter::both(own.rule, node.filter),
-                                 add, work_.stop()));
-  sort_distinct(entered);
-  for (const EntityId row : entered) node.rows.add(row);
-  return {};
+  Status scanned = where::rows_matching(
+      stage_.view(own.place), where::Filter::both(own.rule, node.filter), add, work_.stop());
+  if (node.rows.size() > most) return false;
+  VARVE_TRY(std::move(scanned));
+  changes_[place].entered = node.rows.to_vector();
+  return true;
 }
 
 // No index has the rows that lack a value.

@@ -17,8 +17,9 @@ class Selector {
         work_(work),
         changes_(holdings.nodes.size()) {}
 
-  // For nodes that have no rows yet.
-  Status fill();
+  // For nodes that have no rows yet; it also has the closure finish. False, with only a part done,
+  // as soon as the view is seen to hold more than `most` rows.
+  Result<bool> fill(std::size_t most);
   // `affected` has the rows whose cells, rule or readability may differ from those in `before`, and
   // `relinked` those whose foreign keys may. Both go by table.
   Status update(const Db& before, std::span<const Rows> affected, std::span<const Rows> relinked);
@@ -29,7 +30,8 @@ class Selector {
     Rows left;
   };
 
-  Status fill_root(std::size_t node);
+  Result<bool> fill_node(std::size_t node, std::size_t most);
+  Result<bool> fill_root(std::size_t node, std::size_t most);
   Status add_orphans(const Node& node, Rows& candidates);
   Status follow_children(const Node& node, Rows& candidates);
   Status follow_parents(Node& node, const Db& before, Entities relinked, Rows& candidates);

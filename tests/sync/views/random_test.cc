@@ -184,13 +184,13 @@ class Trial {
   void check(Device& device) {
     const Held held = world_.held_by(device.wish, now_.plain);
     EXPECT_EQ(device.contents, now_.contents_of(held)) << "at " << now_.stage.t;
-    const auto rows = must(device.view->rows(now_.stage, SIZE_MAX, Cancellation()));
+    const auto rows = device.view->rows();
     for (std::size_t table = 0; table < held.size(); ++table) {
       if (!now_.tables[table].enabled) continue;
       const std::size_t place = *now_.stage.layout->find_table(now_.tables[table].name);
       EXPECT_TRUE(std::ranges::equal(rows[place], held[table]));
       for (const auto& [e, row] : now_.plain.rows[table]) {
-        EXPECT_EQ(must(device.view->holds(now_.stage, place, e)), held[table].contains(e));
+        EXPECT_EQ(device.view->holds(place, e), held[table].contains(e));
       }
     }
   }

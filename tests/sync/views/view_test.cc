@@ -74,7 +74,7 @@ class Views : public testing::Test {
 
   std::size_t count_rows(View& view) {
     std::size_t count = 0;
-    for (const auto& rows : must(view.rows(rig_.stage(), SIZE_MAX, {}))) count += rows.size();
+    for (const auto& rows : view.rows()) count += rows.size();
     return count;
   }
 
@@ -228,11 +228,24 @@ TEST_F(Views, CostlyConstantsAreRefused) {
 }
 
 TEST_F(Views, ManyRowsForOneViewAllArrive) {
-  View& view = follow(shape_of("items", "this.rank >= 10"));
+  follow(shape_of("items", "this.rank >= 10"));
   std::string forms;
   for (int i = 0; i < 5000; ++i) forms += fmt::format("{{:items/id {0} :items/rank {0}}}", i);
   EXPECT_EQ(count_moves("[" + forms + "]"), 4990U);
-  EXPECT_TRUE(test::fails_with(view.rows(rig_.stage(), 4989, {}), Code::kLimit, "4989 rows"));
+}
+
+TEST_F(Views, RowsCountOnceHoweverManyShapesSelectThem) {
+  fill(30, "{{:items/id {0} :items/rank {0}}}");
+  const auto too_large = [&](std::vector<v1::DeviceShape> shapes, std::size_t most) {
+    return must(is_too_large(rig_.stage(), {std::move(shapes)}, most, {}, {}));
+  };
+  const v1::DeviceShape all = shape_of("items");
+  EXPECT_TRUE(too_large({all}, 29));
+  EXPECT_FALSE(too_large({all, all}, 30));
+  const std::vector halves = {shape_of("items", "this.rank < 15"),
+                              shape_of("items", "this.rank >= 15")};
+  EXPECT_TRUE(too_large(halves, 29));
+  EXPECT_FALSE(too_large(halves, 30));
 }
 
 TEST_F(Views, UnlistedColumnsShowNothing) {
