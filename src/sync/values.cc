@@ -30,6 +30,10 @@ bool is_wire_json(std::string_view text) {
   return !text.starts_with(edn::kByteOrderMark) && !text.contains('\0') && WireJson::accept(text);
 }
 
+bool is_wire_array(const table::TableColumn& column) {
+  return column.many || column.type == ValueType::kTuple;
+}
+
 bool holds_json(std::string_view sql_type) { return sql_type == "json" || sql_type == "jsonb"; }
 
 // As the client's own writes spell them.
@@ -265,8 +269,25 @@ void append_wire(std::string& out, const table::TableColumn& column, ValueView c
   }
 }
 
+std::size_t count_wire_values(const table::TableColumn& column, std::string_view bytes) {
+  if (!is_wire_array(column)) return 1;
+  std::size_t count = 1;
+  bool in_string = false;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const char c = bytes[i];
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (c == '\\') ++i;
+    } else if (c == ',' || c == '[' || c == '{') {
+      ++count;
+    }
+  }
+  return count;
+}
+
 Result<Value> parse_wire(const table::TableColumn& column, std::string_view bytes) {
-  if (column.many || column.type == ValueType::kTuple) return parse_wire_array(column, bytes);
+  if (is_wire_array(column)) return parse_wire_array(column, bytes);
   return parse_wire_scalar(column, bytes);
 }
 

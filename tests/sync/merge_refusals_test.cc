@@ -221,6 +221,16 @@ TEST_F(MergeRefusals, LimitsHoldForTheUploadAndItsRefusal) {
   }
 }
 
+TEST_F(MergeRefusals, AnArrayOfTooManyValuesIsNotParsed) {
+  rig_.limits.max_transaction_bytes = 64 * kKiB;
+  const auto with_payers = [&](const std::string& payers) {
+    return rig_.from("a").insert("box", with_id(1, {{"payers", payers}}));
+  };
+  const std::string brackets(9000, '[');
+  EXPECT_TRUE(refuses(with_payers(brackets), "limit", "--max-transaction-bytes"));
+  EXPECT_TRUE(refuses(with_payers("[\"\\\"" + brackets + "\"]"), "type", "column payers"));
+}
+
 TEST(MergeRules, HoldForTheOldTheNewAndTheRevivedRow) {
   MergeRig rig = project_rig();
   const sync::Tags seen = rig.tags("task", "1");

@@ -145,6 +145,11 @@ Result<Value> parse_cell(Plan& plan, std::size_t table, std::size_t place, std::
     return plan.refuse(Reason::kType, plan.table(table).name,
                        fmt::format("column {}: {}", column.name, why));
   };
+  // Stored, a number takes more than this, and each value of a many-valued cell three times that.
+  constexpr std::size_t kBytesPerValue = 8;
+  if (count_wire_values(column, bytes) > plan.limits.max_transaction_bytes / kBytesPerValue) {
+    return plan.too_large(plan.table(table).name);
+  }
   Result<Value> cell = parse_wire(column, bytes);
   if (!cell) return refuse(cell.error().cause);
   if (cell->view().is_nil()) return cell;

@@ -18,6 +18,9 @@
 namespace varve::sync::session {
 namespace {
 
+// Far more than an index takes. The key may be of an upload that was refused for its size.
+constexpr std::size_t kMostKeyValues = 65'536;
+
 struct GoneRuns {
   std::size_t most_rows = 0;
   std::size_t rows = 0;
@@ -88,6 +91,7 @@ class TableEcho {
     for (std::size_t i = 0; i < key.size(); ++i) {
       const DeviceColumn& column = described_.columns[described_.key[i]];
       const table::TableColumn& source = described_.view.table.columns[*column.place];
+      if (count_wire_values(source, key[i]) > kMostKeyValues) return false;
       Result<Value> part = parse_wire(source, key[i]);
       if (!part) return false;
       std::string ours;
