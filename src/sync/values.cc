@@ -14,6 +14,7 @@
 #include "edn/syntax.h"
 #include "model/decimal.h"
 #include "model/tuple.h"
+#include "sync/cells.h"
 #include "table/types.h"
 
 namespace varve::sync {
@@ -123,10 +124,6 @@ Result<Value> parse_wire_scalar(const table::TableColumn& column, std::string_vi
   }
 }
 
-Value tuple_of_values(const std::vector<Value>& items) {
-  return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
-}
-
 // JSON does not say which of our types an item had, so it gets the plainest.
 Result<Value> parse_tuple_item(const WireJson& json, std::size_t depth) {
   if (json.is_null()) return Value();
@@ -169,10 +166,7 @@ Result<Value> parse_wire_array(const table::TableColumn& column, std::string_vie
   for (std::size_t i = 0; i < members.size(); ++i) {
     VARVE_ASSIGN(members[i], parse_member(column, json[i]));
   }
-  std::ranges::sort(members, {}, &Value::view);
-  const auto repeats = std::ranges::unique(members, {}, &Value::view);
-  members.erase(repeats.begin(), repeats.end());
-  return members.empty() ? Value() : tuple_of_values(members);
+  return cell_of(members);
 }
 
 // JavaScript has one kind of number, and writes 2.0 as 2.

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "model/tuple.h"
 #include "sync/merge/plan.h"
 #include "sync/values.h"
 
@@ -195,8 +194,7 @@ Status ConflictResolver::restore(Row& row) {
     row.changes.set(place, std::move(kept));
   }
   const table::TableView& view = plan_.view(row);
-  std::vector<Value> parts =
-      view.key->tuple_attrs.empty() ? std::vector{row.key} : tuple_items(row.key);
+  std::vector<Value> parts = parts_of_key(*view.key, row.key);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     row.changes.set(view.table.key[i], std::move(parts[i]));
   }
@@ -227,7 +225,7 @@ Result<Value> ConflictResolver::what_can_return(const Row& row, std::size_t plac
     }
     if (there) kept.push_back(std::move(target));
   }
-  if (attribute.many) return cell_of(std::move(kept));
+  if (attribute.many) return cell_of(kept);
   return kept.empty() ? Value() : std::move(kept[0]);
 }
 

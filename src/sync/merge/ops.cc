@@ -68,8 +68,7 @@ Result<Value> OpReader::key_of(const v1::Upload::Row& row, const Binding& bindin
           fmt::format("column {} is part of the key, and cannot be NULL", column.name));
     }
   }
-  if (table.view.key->tuple_attrs.empty()) return std::move(parts[0]);
-  return make_tuple_value(std::vector<ValueView>(parts.begin(), parts.end()));
+  return key_of_parts(*table.view.key, std::move(parts));
 }
 
 Status OpReader::check_write(const BoundOp& bound, ValueView key) {
@@ -160,7 +159,7 @@ Result<Value> parse_cell(Plan& plan, std::size_t table, std::size_t place, std::
   if (cell->type() == ValueType::kTuple) {
     std::vector<Value> items = tuple_items(*cell);
     if (std::ranges::all_of(items, [&](Value& item) { return conform(item, column.type); })) {
-      return cell_of(std::move(items));
+      return cell_of(items);
     }
   }
   return refuse(fmt::format("expected an array of {} values", type_name(column.type)));

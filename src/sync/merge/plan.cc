@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "model/tuple.h"
-
 namespace varve::sync::merging {
 
 const Value* Cells::find(std::size_t place) const {
@@ -26,18 +24,6 @@ void Cells::set(std::size_t place, Value cell) {
   } else {
     entries_.emplace(found, place, std::move(cell));
   }
-}
-
-std::vector<Value> values_in(const table::TableColumn& column, ValueView cell) {
-  if (cell.is_nil()) return {};
-  return column.many ? tuple_items(cell) : std::vector{Value(cell)};
-}
-
-Value cell_of(std::vector<Value> values) {
-  std::vector<ValueView> items(values.begin(), values.end());
-  std::ranges::sort(items, std::less<>());
-  items.erase(std::ranges::unique(items).begin(), items.end());
-  return items.empty() ? Value() : make_tuple_value(items);
 }
 
 bool BoundOp::modifies(std::size_t value) const {

@@ -11,9 +11,11 @@
 #include <utility>
 #include <vector>
 
+#include "sync/cells.h"
 #include "sync/devices.h"
 #include "sync/merge/refusal.h"
 #include "sync/merge/row_state.h"
+#include "sync/upload_row.h"
 #include "table/cells.h"
 #include "tx/prepare.h"
 
@@ -34,11 +36,6 @@ class Cells {
  private:
   std::vector<Entry> entries_;  // sorted
 };
-
-// The values of a cell: none of nil, and each item of a many-valued one.
-std::vector<Value> values_in(const table::TableColumn& column, ValueView cell);
-// The reverse, for a many-valued column.
-Value cell_of(std::vector<Value> values);
 
 // How the values of one of the upload's tables line up with the layout.
 struct Binding {

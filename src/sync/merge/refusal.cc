@@ -8,6 +8,7 @@
 
 #include "edn/json.h"
 #include "edn/syntax.h"
+#include "sync/upload_row.h"
 
 namespace varve::sync::merging {
 namespace {
@@ -122,18 +123,6 @@ stored::Refusal describe_refusal(const Fault& fault, const v1::Upload& upload, c
       std::min({kMostWrittenBytes, limits.max_value_bytes, limits.max_transaction_bytes / 2});
   refusal.set_writes(WritesPrinter(upload, layout, most).print());
   return refusal;
-}
-
-bool is_whole(const v1::Upload::Row& row, const v1::Upload::Table& table) {
-  return row.values_size() == table.columns_size() &&
-         std::cmp_greater_equal(8 * row.nulls().size(), row.values_size());
-}
-
-std::optional<std::string_view> value_at(const v1::Upload::Row& row, std::size_t place) {
-  if ((static_cast<std::uint8_t>(row.nulls()[place / 8]) & 0x80U >> place % 8) != 0) {
-    return std::nullopt;
-  }
-  return row.values(static_cast<int>(place));
 }
 
 }  // namespace varve::sync::merging

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include "sync/layout.h"
 #include "wire/varve_sync.pb.h"
@@ -33,10 +31,5 @@ struct Fault {
 // Its size is bounded and its text valid, whatever the upload holds.
 stored::Refusal describe_refusal(const Fault& fault, const v1::Upload& upload, const Layout& layout,
                                  Millis arrived, const Limits& limits);
-
-// Whether the row has a value and a bit of the mask for each of its table's columns.
-bool is_whole(const v1::Upload::Row& row, const v1::Upload::Table& table);
-// Of a whole row. Nothing for NULL.
-std::optional<std::string_view> value_at(const v1::Upload::Row& row, std::size_t place);
 
 }  // namespace varve::sync::merging

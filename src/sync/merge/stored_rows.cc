@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "model/tuple.h"
 #include "sync/merge/plan.h"
 #include "tx/draft.h"
 
@@ -23,8 +22,7 @@ Result<std::vector<Holder>> holders_of(const Db& db, const Attribute& key, Value
 // The values of `key` that have shown as `cell`, part by part.
 Result<std::vector<std::vector<Value>>> stored_forms(const Db& db, const Attribute& key,
                                                      ValueView cell) {
-  const std::vector<Value> parts =
-      key.tuple_attrs.empty() ? std::vector{Value(cell)} : tuple_items(cell);
+  const std::vector<Value> parts = parts_of_key(key, cell);
   std::vector<std::vector<Value>> forms(parts.size() == key.key_parts().size() ? 1 : 0);
   for (std::size_t i = 0; i < parts.size() && !forms.empty(); ++i) {
     const Attribute& part = *db.schema().attribute(key.key_parts()[i]);
@@ -52,9 +50,7 @@ Result<std::vector<Holder>> holders_of(const Db& db, const Attribute& key, Value
   VARVE_ASSIGN(const auto forms, stored_forms(db, key, cell));
   std::vector<Holder> holders;
   for (const std::vector<Value>& form : forms) {
-    const Value value = key.tuple_attrs.empty()
-                            ? form[0]
-                            : make_tuple_value(std::vector<ValueView>(form.begin(), form.end()));
+    const Value value = key_of_parts(key, form);
     const std::size_t first = holders.size();
     VARVE_TRY(
         scan_events(db, index::Range::holders(key.id, value), 0).for_each([&](const Datom& event) {

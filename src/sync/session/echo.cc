@@ -7,11 +7,12 @@
 #include <array>
 #include <map>
 
-#include "model/tuple.h"
+#include "sync/cells.h"
 #include "sync/devices.h"
 #include "sync/session/row_writer.h"
 #include "sync/session/triggers.h"
 #include "sync/tags.h"
+#include "sync/upload_row.h"
 #include "sync/values.h"
 #include "table/cells.h"
 
@@ -53,15 +54,14 @@ class TableEcho {
     }
   }
 
-  // `places` are those of the key's columns in the row.
+  // `places` are those of the key's columns in the row, which is whole.
   Status touch(const v1::Upload::Row& row, std::span<const int> places, bool deleted,
                GoneRuns& out) {
     SpelledKey key;
     for (const int place : places) {
-      const auto byte = static_cast<std::size_t>(place / 8);
-      if (place >= row.values_size() || byte >= row.nulls().size()) return {};
-      if ((row.nulls()[byte] & 0x80 >> place % 8) != 0) return {};
-      key.push_back(row.values(place));
+      const std::optional<std::string_view> part = value_at(row, static_cast<std::size_t>(place));
+      if (!part) return {};
+      key.emplace_back(*part);
     }
     const bool fresh = seen_.insert(key).second;
     if (!fresh && !deleted) return {};
@@ -101,9 +101,7 @@ class TableEcho {
       as_we_spell_it = as_we_spell_it && (number || ours == key[i]);
       parts.push_back(*std::move(part));
     }
-    const Value cell = described_.view.key->tuple_attrs.empty()
-                           ? parts[0]
-                           : make_tuple_value(std::vector<ValueView>(parts.begin(), parts.end()));
+    const Value cell = key_of_parts(*described_.view.key, std::move(parts));
 
     VARVE_ASSIGN(const std::optional<EntityId> now, row_at(to_.stage, cell));
     if (now && to_.view.holds(table_, *now)) {

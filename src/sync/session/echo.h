@@ -19,8 +19,8 @@ struct EchoOps {
   [[nodiscard]] OpLogs all() const;
 };
 
-// What repairs every row that the upload touched. Those that the view holds are added to `moves`,
-// which lead from `from` to `to`.
+// What repairs every row that the upload, one of UploadReader's, touched. Those that the view holds
+// are added to `moves`, which lead from `from` to `to`.
 // For an old client so are those below a row whose deletion did not hold: it cannot have kept what
 // it was sent of them meanwhile. Nothing if finding those takes more than `budget` rows.
 Result<std::optional<EchoOps>> add_echo(const v1::Upload& upload, const Stage& from,

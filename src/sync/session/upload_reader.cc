@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "sync/upload_row.h"
 #include "wire/satellite.pb.h"
 
 namespace varve::sync::session {
@@ -34,15 +35,12 @@ std::size_t count_wire_fields(std::string_view message, int depth) {
 }
 
 Status move_uploaded_row(sat::SatOpRow& row, const v1::Upload::Table& table, v1::Upload::Row& to) {
-  const auto width = static_cast<std::size_t>(table.columns_size());
-  if (row.values_size() != table.columns_size() || row.nulls_bitmask().size() < (width + 7) / 8) {
-    return fail(
-        Code::kInvalid,
-        fmt::format("a row lacks a value and a null bit for each of its {} columns", width));
-  }
   to.mutable_nulls()->swap(*row.mutable_nulls_bitmask());
   to.mutable_values()->Swap(row.mutable_values());
-  return {};
+  if (is_whole(to, table)) return {};
+  return fail(Code::kInvalid,
+              fmt::format("a row lacks a value and a null bit for each of its {} columns",
+                          table.columns_size()));
 }
 
 }  // namespace
