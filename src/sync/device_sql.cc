@@ -51,10 +51,7 @@ Status check_identifier(std::string_view name) {
 }
 
 std::string_view sqlite_type_of(std::string_view type) {
-  if (type == "bool" || type.starts_with("int")) return "INTEGER";
-  if (type.starts_with("float")) return "REAL";
-  if (type == "bytea") return "BLOB";
-  return type == "jsonb" ? "TEXT_JSON" : "TEXT";
+  return type == "jsonb" ? "TEXT_JSON" : storage_class_of(type);
 }
 
 // Names have passed the checks above, so they hold no quotation mark.
@@ -98,6 +95,12 @@ Status check_device_column_name(std::string_view name) {
 
 bool same_device_name(std::string_view a, std::string_view b) {
   return absl::EqualsIgnoreCase({a.data(), a.size()}, {b.data(), b.size()});
+}
+
+const char* storage_class_of(std::string_view type) {
+  if (type == "bool" || type.starts_with("int")) return "INTEGER";
+  if (type.starts_with("float")) return "REAL";
+  return type == "bytea" ? "BLOB" : "TEXT";
 }
 
 stored::Migration::Step migration_step(const stored::Layout::Table* before,

@@ -15,6 +15,9 @@ Status check_device_column_name(std::string_view name);
 // SQLite ignores the case of ASCII letters.
 bool same_device_name(std::string_view a, std::string_view b);
 
+// How SQLite holds a column of that PostgreSQL type: INTEGER, REAL, BLOB or TEXT.
+const char* storage_class_of(std::string_view type);
+
 // What takes a device from `before`, or from no such table if that is null, to `after`. It has no
 // statements if nothing needs doing.
 stored::Migration::Step migration_step(const stored::Layout::Table* before,

@@ -73,8 +73,6 @@ std::optional<std::size_t> Layout::find_table(std::string_view table) const {
   return place_by_name(tables, table);
 }
 
-bool Layout::syncs() const { return std::ranges::any_of(tables, &DeviceTable::enabled); }
-
 Result<Layout> bind_layout(const stored::Layout& stored, std::shared_ptr<const Schema> schema) {
   Layout layout{.schema = std::move(schema)};
   for (const stored::Layout::Table& from : stored.tables()) {

@@ -57,7 +57,6 @@ struct Layout {
   std::string stored;
 
   [[nodiscard]] std::optional<std::size_t> find_table(std::string_view table) const;
-  [[nodiscard]] bool syncs() const;  // whether any table is enabled
 };
 
 // A database after one transaction, with the layout that it had then.

@@ -5,6 +5,7 @@
 
 #include "db/entity_scan.h"
 #include "sync/merge/plan.h"
+#include "sync/shapes/reading.h"
 
 namespace varve::sync::merging {
 namespace {
@@ -50,27 +51,12 @@ bool reaches_unsynced(const Plan& plan, const Datoms& datoms) {
 }
 
 // Whether the filter matches each of the entities that is a row in `db`.
-Result<bool> all_rows_match(const Db& db, const table::TableView& view, const where::Filter& filter,
-                            std::span<const EntityId> entities) {
-  std::vector<EntityId> rows;
-  VARVE_TRY(scan_values(db, view.key->id, entities, [&](std::size_t place, ValueView /*key*/) {
-    rows.push_back(entities[place]);
-    return Status();
-  }));
-  std::vector<const Attribute*> attributes;
-  for (const std::size_t place : filter.columns()) attributes.push_back(view.attributes[place]);
-  std::vector<ValueView> cells(view.attributes.size());
-  bool all = true;
-  VARVE_TRY(table::in_parts(rows, [&](table::Entities part, table::Room& room) -> Status {
-    const table::CellReader reader{db, db.schema(), room};
-    VARVE_ASSIGN(const std::vector<Column> columns, reader.columns(attributes, part));
-    for (std::size_t row = 0; row < part.size() && all; ++row) {
-      for (std::size_t i = 0; i < columns.size(); ++i) cells[filter.columns()[i]] = columns[i][row];
-      all = filter.matches(cells);
-    }
-    return {};
-  }));
-  return all;
+Result<bool> all_rows_match(const Db& db, const DeviceTable& table, const where::Filter& filter,
+                            shapes::Rows entities) {
+  VARVE_TRY(shapes::keep_rows(db, table.view.key->id, entities));
+  const std::size_t rows = entities.size();
+  VARVE_TRY(shapes::keep_matching(db, table, filter, entities));
+  return entities.size() == rows;
 }
 
 }  // namespace
@@ -89,8 +75,7 @@ Status check_cascades(Plan& plan, const Transaction& transaction) {
     sort_distinct(entities);
     if (!after) after.emplace(plan.stage.db.current()).apply(transaction);
     for (const Db* db : {&plan.stage.db, &std::as_const(*after)}) {
-      VARVE_ASSIGN(const bool allowed,
-                   all_rows_match(*db, plan.table(table).view, *rule, entities));
+      VARVE_ASSIGN(const bool allowed, all_rows_match(*db, plan.table(table), *rule, entities));
       if (allowed) continue;
       return plan.refuse(Reason::kRule, plan.table(table).name,
                          "a delete would also change rows of this table, which its write rule "

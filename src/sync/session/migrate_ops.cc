@@ -1,16 +1,11 @@
 #include "sync/session/migrate_ops.h"
 
+#include "sync/device_sql.h"
+
 namespace varve::sync {
 namespace {
 
 using Electric::Satellite::SatOpMigrate;
-
-// Clients before 0.11 read it, to keep infinities in their log of writes.
-const char* storage_class_of(std::string_view type) {
-  if (type.starts_with("float")) return "REAL";
-  if (type.starts_with("int") || type == "bool") return "INTEGER";
-  return type == "bytea" ? "BLOB" : "TEXT";
-}
 
 // Devices build their triggers from this, so it has unlisted columns too.
 void describe_migrated_table(const stored::Layout::Table& table, SatOpMigrate::Table& out) {
@@ -19,6 +14,7 @@ void describe_migrated_table(const stored::Layout::Table& table, SatOpMigrate::T
     SatOpMigrate::Column& described = *out.add_columns();
     described.set_name(column.name());
     described.mutable_pg_type()->set_name(column.type());
+    // Clients before 0.11 read it, to keep infinities in their log of writes.
     described.set_sqlite_type(storage_class_of(column.type()));
     if (column.parent().empty()) continue;
     SatOpMigrate::ForeignKey& key = *out.add_fks();
