@@ -4,16 +4,12 @@
 #include <mutex>
 #include <optional>
 
+#include "duplication/apps.h"
 #include "duplication/records.h"
 #include "duplication/shipper.h"
 #include "duplication/site.h"
 
 namespace varve::duplication {
-
-// A database's id as a Pegasus app: positive, and the same for as long as the database exists.
-inline std::int32_t app_id_of(DatabaseId id) {
-  return static_cast<std::int32_t>(raw(id) % INT32_MAX) + 1;
-}
 
 // Pegasus's rules for a source's duplications, on the catalog. It ships nothing itself.
 // Calls are those of proto/varve_duplication.proto. Threads: any.

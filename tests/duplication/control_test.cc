@@ -46,6 +46,16 @@ TEST_F(DupControl, AddChecksTheRemoteBeforeTheApp) {
   EXPECT_EQ(try_add("none", "b").verdict().err(), Verdict::ERR_APP_NOT_EXIST);
 }
 
+TEST_F(DupControl, AnAppIsListedWithTheIdThatAddingGives) {
+  EXPECT_FALSE(must(duplication::list_apps(*a.engine)).at(0).duplicating);
+  const std::int32_t id = try_add(kDb, "b").appid();
+  const duplication::App app = must(duplication::list_apps(*a.engine)).at(0);
+  EXPECT_EQ(app.name, kDb);
+  EXPECT_EQ(app.id, id);
+  EXPECT_TRUE(app.duplicating);
+  EXPECT_EQ(must(duplication::partition_of_app(*a.engine, kDb)).last_committed, a.basis());
+}
+
 TEST_F(DupControl, AddingTwiceChangesNothing) {
   const v1::AddDuplicationResponse first = try_add(kDb, "b");
   EXPECT_EQ(first.dupid(), ManualClock::kStartOf2024 / 1000);

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/logging.h"
+#include "duplication/apps.h"
 #include "net/thrift/frame.h"
 #include "wire/pegasus_meta_types.h"
 
@@ -79,12 +80,6 @@ pegasus::duplication_entry entry_of(const v1::DuplicationEntry& ours) {
   return entry;
 }
 
-Result<v1::QueryDuplicationResponse> duplications_of(const Meta& meta, const std::string& name) {
-  v1::QueryDuplicationRequest request;
-  request.set_database(name);
-  return meta.duplications.query(request);
-}
-
 // Each handler fills in a response. If it fails, the client gets only the error's code.
 
 Status add_duplication(const Meta& meta, const pegasus::duplication_add_request& request,
@@ -128,7 +123,9 @@ Status modify_duplication(const Meta& meta, const pegasus::duplication_modify_re
 
 Status query_duplication(const Meta& meta, const pegasus::duplication_query_request& request,
                          pegasus::duplication_query_response& response) {
-  VARVE_ASSIGN(const auto app, duplications_of(meta, request.app_name));
+  v1::QueryDuplicationRequest ours;
+  ours.set_database(request.app_name);
+  VARVE_ASSIGN(const auto app, meta.duplications.query(ours));
   response.err = error_code_of(app.verdict());
   response.appid = app.appid();
   for (const auto& entry : app.entries()) response.entry_list.push_back(entry_of(entry));
@@ -176,42 +173,37 @@ Status list_nodes(const Meta& meta, const pegasus::configuration_list_nodes_requ
 Status list_apps(const Meta& meta, const pegasus::configuration_list_apps_request& request,
                  pegasus::configuration_list_apps_response& response) {
   using pegasus::app_status;
-  VARVE_TRY(meta.engine.confirm());
+  VARVE_ASSIGN(const std::vector<duplication::App> apps, duplication::list_apps(meta.engine));
   if (request.status != app_status::AS_INVALID && request.status != app_status::AS_AVAILABLE) {
     return {};
   }
-  for (const std::string& name : meta.engine.list_databases()) {
-    const auto found = duplications_of(meta, name);
-    if (!found && found.error().code != Code::kDamaged) return std::unexpected(found.error());
-    // One that is damaged, or has just been deleted, is not available.
-    if (!found || found->verdict().err() != v1::DuplicationVerdict::ERR_OK) continue;
+  for (const duplication::App& ours : apps) {
     pegasus::app_info& app = response.infos.emplace_back();
     app.status = app_status::AS_AVAILABLE;
     app.app_type = "varve";
-    app.app_name = name;
-    app.app_id = found->appid();
+    app.app_name = ours.name;
+    app.app_id = ours.id;
     app.partition_count = 1;
     app.is_stateful = true;
     app.max_replica_count = 1;
-    app.__set_duplicating(!found->entries().empty());
+    app.__set_duplicating(ours.duplicating);
   }
   return {};
 }
 
 Status query_config(const Meta& meta, const pegasus::query_cfg_request& request,
                     pegasus::query_cfg_response& response) {
-  VARVE_TRY(meta.engine.confirm());
-  VARVE_ASSIGN(const engine::SnapshotPtr snapshot, meta.engine.snapshot(request.app_name));
-  response.app_id = service::app_id_of(snapshot->id);
+  VARVE_ASSIGN(const auto ours, duplication::partition_of_app(meta.engine, request.app_name));
+  response.app_id = ours.app;
   response.partition_count = 1;
   response.is_stateful = true;
   // As in Pegasus, indices that name no partition give all of them.
   pegasus::partition_configuration& partition = response.partitions.emplace_back();
   partition.pid = {response.app_id, kOnlyPartition};
-  partition.ballot = static_cast<std::int64_t>(meta.engine.statistics().epoch);
+  partition.ballot = static_cast<std::int64_t>(ours.ballot);
   partition.max_replica_count = 1;
   partition.primary = rpc_address_of(meta.node);
-  partition.last_committed_decree = static_cast<std::int64_t>(snapshot->db.basis());
+  partition.last_committed_decree = static_cast<std::int64_t>(ours.last_committed);
   return {};
 }
 
