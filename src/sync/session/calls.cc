@@ -175,7 +175,6 @@ void Session::greeted(const std::string& device, const auth::Identity& identity,
   end_call();
   expires_ = identity.expires;
   watch_expiry();
-  if (late_frame_) receive(*std::exchange(late_frame_, std::nullopt));
 }
 
 // It is answered without waiting for anything, because a client whose call to start gets no answer

@@ -214,6 +214,7 @@ void Session::watch_expiry() {
   if (left <= 0 && !delivering) return close(Farewell::kExpired, "JWT-expired");
   deadline_.set(left > 0 ? std::min(left, kExpiryCheckInterval) : left + kExpiryGrace,
                 [this] { watch_expiry(); });
+  if (left > 0 && late_frame_) receive(*std::exchange(late_frame_, std::nullopt));
 }
 
 Result<Device> Session::own_device() const { return active_device(channel_->stage().db, device_); }
