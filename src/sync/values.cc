@@ -14,6 +14,7 @@
 #include "edn/syntax.h"
 #include "model/decimal.h"
 #include "model/tuple.h"
+#include "sync/cells.h"
 #include "table/types.h"
 
 namespace varve::sync {
@@ -28,6 +29,10 @@ std::unexpected<Error> expected_value(std::string_view what) {
 // The library would skip a byte order mark, and stop at a zero byte.
 bool is_wire_json(std::string_view text) {
   return !text.starts_with(edn::kByteOrderMark) && !text.contains('\0') && WireJson::accept(text);
+}
+
+bool is_wire_array(const table::TableColumn& column) {
+  return column.many || column.type == ValueType::kTuple;
 }
 
 bool holds_json(std::string_view sql_type) { return sql_type == "json" || sql_type == "jsonb"; }
@@ -119,10 +124,6 @@ Result<Value> parse_wire_scalar(const table::TableColumn& column, std::string_vi
   }
 }
 
-Value tuple_of_values(const std::vector<Value>& items) {
-  return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
-}
-
 // JSON does not say which of our types an item had, so it gets the plainest.
 Result<Value> parse_tuple_item(const WireJson& json, std::size_t depth) {
   if (json.is_null()) return Value();
@@ -165,10 +166,7 @@ Result<Value> parse_wire_array(const table::TableColumn& column, std::string_vie
   for (std::size_t i = 0; i < members.size(); ++i) {
     VARVE_ASSIGN(members[i], parse_member(column, json[i]));
   }
-  std::ranges::sort(members, {}, &Value::view);
-  const auto repeats = std::ranges::unique(members, {}, &Value::view);
-  members.erase(repeats.begin(), repeats.end());
-  return members.empty() ? Value() : tuple_of_values(members);
+  return cell_of(members);
 }
 
 // JavaScript has one kind of number, and writes 2.0 as 2.
@@ -265,8 +263,25 @@ void append_wire(std::string& out, const table::TableColumn& column, ValueView c
   }
 }
 
+std::size_t count_wire_values(const table::TableColumn& column, std::string_view bytes) {
+  if (!is_wire_array(column)) return 1;
+  std::size_t count = 1;
+  bool in_string = false;
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const char c = bytes[i];
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (c == '\\') ++i;
+    } else if (c == ',' || c == '[' || c == '{') {
+      ++count;
+    }
+  }
+  return count;
+}
+
 Result<Value> parse_wire(const table::TableColumn& column, std::string_view bytes) {
-  if (column.many || column.type == ValueType::kTuple) return parse_wire_array(column, bytes);
+  if (is_wire_array(column)) return parse_wire_array(column, bytes);
   return parse_wire_scalar(column, bytes);
 }
 

@@ -151,6 +151,22 @@ TEST_F(HubStream, ADeviceThatDoesNotReadIsSentLittle) {
   EXPECT_EQ(device.cell("issue", "1", "title").at(0), 'h');
 }
 
+TEST_F(HubStream, CallsThatAwaitTheirRowsTakeLittleMemory) {
+  ModelDevice& device = synced_device();
+  device.pongs = false;
+  sat::SatUnsubsReq request;
+  request.add_subscription_ids(std::string(900'000, 'x'));
+  const auto refusal = [&] {
+    device.call("unsubscribe", request);
+    rig.settle();
+    return last_refusal(device);
+  };
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(refusal(), "none");
+  EXPECT_EQ(refusal(), "INVALID_REQUEST");
+  rig.pass(5000);
+  EXPECT_EQ(refusal(), "none");
+}
+
 TEST_F(HubStream, ExpiryLetsASnapshotEndButNothingFollow) {
   add_issues(4000, 500);
   ModelDevice& device = rig.online_device("phone");
@@ -165,6 +181,29 @@ TEST_F(HubStream, ExpiryLetsASnapshotEndButNothingFollow) {
   EXPECT_EQ(device.socket->close_code, 4000);
   EXPECT_EQ(device.data["issue"].size(), 4002U);
   EXPECT_EQ(device.cell("issue", "1", "title"), "one");
+}
+
+TEST_F(HubStream, AWriteBetweenAnExpiryAndItsRenewalIsKept) {
+  add_issues(4000, 500);
+  ModelDevice& device = rig.online_device("phone");
+  rig.pass(HubRig::kTokenLifetime - 1000);
+  device.subscribe(projects_with_issues());
+  while (device.frames.back().at(0) != '\x0f') step_with(device);
+  device.stalled = true;
+  rig.writer_answers = false;
+  device.authenticate(rig.token("ann"));
+  rig.settle();
+  rig.pass(5000);
+  device.write("issue", {{"id", "7"}, {"title", "in between"}});
+  rig.settle();
+  EXPECT_EQ(rig.changes.size(), 1U) << "only the renewal";
+
+  rig.writer_answers = true;
+  rig.settle();
+  device.stalled = false;
+  rig.settle();
+  EXPECT_EQ(rig.rows("issue")["issue"]["7"].cells["title"], "in between");
+  EXPECT_EQ(device.unechoed(), 0U);
 }
 
 class HubParts : public HubFixture {

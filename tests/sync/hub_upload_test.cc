@@ -130,6 +130,17 @@ TEST_F(HubUpload, AnOldClientGetsBackWhatWasBelowARowThatItFailedToDelete) {
   expect_true_issues(device, "4");
 }
 
+TEST_F(HubUpload, AnOldClientGetsBackARowWithMoreBelowItThanTheLoopLooksAt) {
+  add_issues(12'000);
+  rig.enable("project", "owner = auth.sub", "false");
+  ModelDevice& device = rig.online_device("phone", "ann", 10);
+  rig.subscribe(device, select_of("project"));
+  device.erase("project", "1");
+  rig.settle();
+  EXPECT_EQ(device.unechoed(), 0U);
+  EXPECT_EQ(device.keys("project"), "1");
+}
+
 TEST_F(HubUpload, AFloodOfUploadsNeedsNeitherAcksNorPongs) {
   ModelDevice& device = synced_device();
   device.acks = false;
@@ -144,6 +155,24 @@ TEST_F(HubUpload, AFloodOfUploadsNeedsNeitherAcksNorPongs) {
   rig.settle();
   EXPECT_EQ(device.unechoed(), 0U);
   expect_true_issues(device, "1 2");
+}
+
+TEST_F(HubUpload, StoppingAndStartingPilesUpNothingAtTheWriter) {
+  ModelDevice& device = synced_device();
+  rig.writer_answers = false;
+  device.write("issue", {{"id", "1"}, {"title", "sent again and again"}});
+  rig.settle();
+  for (int i = 0; i < 5; ++i) {
+    device.call("stopReplication", sat::SatInStopReplicationReq());
+    rig.settle();
+    device.start();
+    rig.settle();
+  }
+  EXPECT_EQ(rig.changes.size(), 2U);
+  rig.writer_answers = true;
+  rig.settle();
+  EXPECT_EQ(device.unechoed(), 0U);
+  EXPECT_EQ(rig.rows("issue")["issue"]["1"].cells["title"], "sent again and again");
 }
 
 }  // namespace

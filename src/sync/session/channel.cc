@@ -34,8 +34,9 @@ Result<std::optional<OpLogs>> News::ops_with(const v1::Upload* echo, Vintage vin
   Moves moves = moves_;
   EchoOps echoed;
   if (echo != nullptr) {
-    VARVE_ASSIGN(echoed, add_echo(*echo, from_, to_, vintage, most_rows, moves));
-    if (count_moves(moves) > std::min(most_rows, kLoopBudget)) return std::nullopt;
+    VARVE_ASSIGN(auto added, add_echo(*echo, from_, to_, vintage, most_rows, kLoopBudget, moves));
+    if (!added || count_moves(moves) > std::min(most_rows, kLoopBudget)) return std::nullopt;
+    echoed = *std::move(added);
   }
   OpLogs last = echoed.all();
   if (vintage == Vintage::kOld) {
@@ -76,9 +77,14 @@ Result<Position> Channel::position() {
   return *position_;
 }
 
-void Channel::when_at(T t, Loop::Task task) {
-  if (t <= stage_.t || !health_) return loop_->post(std::move(task));
-  waiting_.emplace(t, std::move(task));
+Channel::Wait Channel::when_at(T t, Loop::Task task) {
+  const Wait wait{t, ++waits_begun_};
+  if (t <= stage_.t || !health_) {
+    loop_->post(std::move(task));
+  } else {
+    waiting_.emplace(wait, std::move(task));
+  }
+  return wait;
 }
 
 void Channel::admit(const std::string& device, Guest& guest) {
@@ -120,7 +126,7 @@ View& Channel::view_of(Listener& listener) const { return *seats_.at(&listener).
 void Channel::wake() {
   if (!health_) return;
   health_ = read_log();
-  while (!waiting_.empty() && (!health_ || waiting_.begin()->first <= stage_.t)) {
+  while (!waiting_.empty() && (!health_ || waiting_.begin()->first.t <= stage_.t)) {
     loop_->post(std::move(waiting_.extract(waiting_.begin()).mapped()));
   }
   if (health_) return;

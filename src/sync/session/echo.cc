@@ -7,16 +7,20 @@
 #include <array>
 #include <map>
 
-#include "model/tuple.h"
+#include "sync/cells.h"
 #include "sync/devices.h"
 #include "sync/session/row_writer.h"
 #include "sync/session/triggers.h"
 #include "sync/tags.h"
+#include "sync/upload_row.h"
 #include "sync/values.h"
 #include "table/cells.h"
 
 namespace varve::sync::session {
 namespace {
+
+// Far more than an index takes. The key may be of an upload that was refused for its size.
+constexpr std::size_t kMostKeyValues = 65'536;
 
 struct GoneRuns {
   std::size_t most_rows = 0;
@@ -50,15 +54,14 @@ class TableEcho {
     }
   }
 
-  // `places` are those of the key's columns in the row.
+  // `places` are those of the key's columns in the row, which is whole.
   Status touch(const v1::Upload::Row& row, std::span<const int> places, bool deleted,
                GoneRuns& out) {
     SpelledKey key;
     for (const int place : places) {
-      const auto byte = static_cast<std::size_t>(place / 8);
-      if (place >= row.values_size() || byte >= row.nulls().size()) return {};
-      if ((row.nulls()[byte] & 0x80 >> place % 8) != 0) return {};
-      key.push_back(row.values(place));
+      const std::optional<std::string_view> part = value_at(row, static_cast<std::size_t>(place));
+      if (!part) return {};
+      key.emplace_back(*part);
     }
     const bool fresh = seen_.insert(key).second;
     if (!fresh && !deleted) return {};
@@ -88,6 +91,7 @@ class TableEcho {
     for (std::size_t i = 0; i < key.size(); ++i) {
       const DeviceColumn& column = described_.columns[described_.key[i]];
       const table::TableColumn& source = described_.view.table.columns[*column.place];
+      if (count_wire_values(source, key[i]) > kMostKeyValues) return false;
       Result<Value> part = parse_wire(source, key[i]);
       if (!part) return false;
       std::string ours;
@@ -97,16 +101,13 @@ class TableEcho {
       as_we_spell_it = as_we_spell_it && (number || ours == key[i]);
       parts.push_back(*std::move(part));
     }
-    const Value cell = described_.view.key->tuple_attrs.empty()
-                           ? parts[0]
-                           : make_tuple_value(std::vector<ValueView>(parts.begin(), parts.end()));
+    const Value cell = key_of_parts(*described_.view.key, std::move(parts));
 
     VARVE_ASSIGN(const std::optional<EntityId> now, row_at(to_.stage, cell));
-    if (now) {
-      VARVE_ASSIGN(const bool held, to_.view.holds(to_.stage, table_, *now));
-      if (held && staying_.insert(*now).second) moves_.push_back({.after = *now});
-      if (held && deleted) survivors.push_back(*now);
-      if (held) return as_we_spell_it;
+    if (now && to_.view.holds(table_, *now)) {
+      if (staying_.insert(*now).second) moves_.push_back({.after = *now});
+      if (deleted) survivors.push_back(*now);
+      return as_we_spell_it;
     }
     if (leaving_.empty()) return false;
     VARVE_ASSIGN(const std::optional<EntityId> before, row_at(from_, cell));
@@ -168,8 +169,9 @@ OpLogs EchoOps::all() const {
   return ops;
 }
 
-Result<EchoOps> add_echo(const v1::Upload& upload, const Stage& from, const ViewAt& to,
-                         Vintage vintage, std::size_t most_rows, Moves& moves) {
+Result<std::optional<EchoOps>> add_echo(const v1::Upload& upload, const Stage& from,
+                                        const ViewAt& to, Vintage vintage, std::size_t most_rows,
+                                        std::size_t budget, Moves& moves) {
   const Layout& layout = *to.stage.layout;
   moves.resize(layout.tables.size());
   std::vector<std::vector<const v1::Upload::Op*>> ops(upload.tables().size());
@@ -200,7 +202,10 @@ Result<EchoOps> add_echo(const v1::Upload& upload, const Stage& from, const View
     }
     for (const EntityId row : echo.survivors) survivors.emplace_back(table, row);
   }
-  if (vintage == Vintage::kOld) VARVE_TRY(add_descendants(to, std::move(survivors), moves));
+  if (vintage == Vintage::kOld) {
+    VARVE_ASSIGN(const bool added, add_descendants(to, std::move(survivors), budget, moves));
+    if (!added) return std::nullopt;
+  }
   VARVE_TRY(echo_refusal(upload, to.stage.db, out.ops.refusal));
   return std::move(out.ops);
 }

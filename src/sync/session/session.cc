@@ -19,6 +19,9 @@ constexpr std::size_t kMostControlBytes = kMiB;  // any frame but a SatOpLog
 // Reading pauses at any of these.
 constexpr std::size_t kMostWaitingCalls = 16;
 constexpr std::size_t kMostUnsentBytes = 16 * kMiB;
+// An echo may come before the writer's answer, and a device that stops and starts waits for
+// neither.
+constexpr std::size_t kMostUploadsUnanswered = 2;
 
 bool may_pass(Code code) {
   return code != Code::kDamaged && code != Code::kIo && code != Code::kUnsupported;
@@ -32,6 +35,7 @@ Session::Session(Context& context, std::shared_ptr<Socket> socket, Vintage vinta
       vintage_(vintage),
       deadline_(*context.loop),
       call_overdue_(*context.loop),
+      count_(*context.loop),
       upload_overdue_(*context.loop) {}
 
 void Session::begin() {
@@ -41,9 +45,12 @@ void Session::begin() {
 }
 
 void Session::receive(std::string frame) {
-  reading_ = false;
   if (closed_) return;
-  if (has_expired()) return watch_expiry();
+  if (has_expired()) {
+    late_frame_ = std::move(frame);
+    return watch_expiry();
+  }
+  reading_ = false;
   if (frame.empty()) {
     return refuse_frame(sat::SatErrorResp::INVALID_REQUEST, {.cause = "a message is empty"});
   }
@@ -134,15 +141,20 @@ void Session::upload_next() {
     return refuse_frame(sat::SatErrorResp::INVALID_REQUEST, status.error());
   }
   std::optional<v1::Upload> next;
-  if (stream_ && !stream_->owes_echo()) next = uploads_->take();
+  if (stream_ && !stream_->owes_echo() && uploads_unanswered_ < kMostUploadsUnanswered) {
+    next = uploads_->take();
+  }
   if (next) {
     v1::SyncChange change;
     *change.mutable_upload() = for_the_writer(*next);
     const auto upload = std::make_shared<const v1::Upload>(*std::move(next));
     stream_->expect_echo(upload);
+    ++uploads_unanswered_;
     commit(std::move(change), upload_overdue_, [this, upload](const Status& status) {
       if (!status) return give_up(status.error());
+      const bool held_up_others = uploads_unanswered_-- == kMostUploadsUnanswered;
       if (stream_) stream_->settle(*upload);
+      if (held_up_others) upload_next();
     });
   }
   if (uploads_->has_unread() && !uploads_->full() && !std::exchange(parsing_soon_, true)) {
@@ -179,11 +191,18 @@ void Session::commit(v1::SyncChange change, Alarm& overdue, Committed then) {
   };
   auto wait = [finish = std::move(finish)](Session& self, const Result<v1::SyncOutcome>& outcome) {
     if (!outcome) return finish(self, std::unexpected(outcome.error()));
-    self.channel_->when_at(outcome->t(), [weak = self.weak_from_this(), finish] {
+    self.when_channel_at(outcome->t(), [weak = self.weak_from_this(), finish] {
       if (const auto alive = weak.lock()) finish(*alive, Status());
     });
   };
   context_.commit(std::move(change), relay(context_.loop, weak_from_this(), std::move(wait)));
+}
+
+// A channel that is far behind must not gather the tasks of connections that have gone.
+void Session::when_channel_at(T t, Loop::Task task) {
+  if (closed_) return;
+  std::erase_if(waits_, [&](const Channel::Wait& wait) { return wait.t <= channel_->stage().t; });
+  waits_.push_back(channel_->when_at(t, std::move(task)));
 }
 
 bool Session::has_expired() const { return !device_.empty() && context_.clock().now() >= expires_; }
@@ -195,6 +214,7 @@ void Session::watch_expiry() {
   if (left <= 0 && !delivering) return close(Farewell::kExpired, "JWT-expired");
   deadline_.set(left > 0 ? std::min(left, kExpiryCheckInterval) : left + kExpiryGrace,
                 [this] { watch_expiry(); });
+  if (left > 0 && late_frame_) receive(*std::exchange(late_frame_, std::nullopt));
 }
 
 Result<Device> Session::own_device() const { return active_device(channel_->stage().db, device_); }
@@ -241,7 +261,8 @@ void Session::close(Farewell code, std::string_view reason) {
   if (std::exchange(closed_, true)) return;
   socket_->close(raw(code), std::string(reason));
   for (Alarm* alarm : {&deadline_, &call_overdue_, &upload_overdue_}) alarm->cancel();
-  if (counting_) counting_->cancel();
+  count_.cancel();
+  for (const Channel::Wait& wait : waits_) channel_->cancel(wait);
   if (stream_) stream_->stop();
   if (device_.empty()) return;
   channel_->dismiss(device_, *this);

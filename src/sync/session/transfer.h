@@ -60,9 +60,7 @@ struct Errand {
   std::optional<ShapeChange> change;       // likewise
 };
 
-// Whether the selection has more than `most` rows.
-Result<bool> is_too_large(const Stage& stage, const Selection& selection, std::size_t most,
-                          const Limits& limits, const Cancellation& stop);
+// For a subscription of more than `most` rows.
 std::string too_large_message(std::size_t most);
 
 // Relations, migrations, the net difference with any echo, then the rows of any change.
@@ -101,6 +99,8 @@ class Transfer {
   Result<bool> add_whole(Leg leg, const v1::Upload* echo);
   Status add_in_parts(std::vector<Leg> legs);
   Status add_large_echo(const v1::Upload& echo);
+  // add_echo(), however many rows that takes.
+  Result<EchoOps> repair(const v1::Upload& echo, Leg& leg) const;
   void add_transaction(Leg leg, const EchoOps& more, const v1::Upload* echo);
   void add_frame(std::string frame);
 
