@@ -14,6 +14,7 @@ struct KnownStore {
   std::string identity;
 };
 
+// Not "s3:/bucket", whose writer believes that the data leaves this machine.
 bool is_folder_path(const std::string& url) {
   return !url.empty() && !url.contains("://") && !url.starts_with("s3:");
 }
@@ -60,7 +61,11 @@ Result<std::unique_ptr<blob::Store>> make_store(const std::string& url) {
 
 Result<transfer::BackupTarget> open_backup_target(const std::string& url,
                                                   transfer::BackupTarget::Access access) {
-  if (!net::s3::is_url(url)) return transfer::BackupTarget::open(posix_file_system(), url, access);
+  if (is_folder_path(url)) return transfer::BackupTarget::open(posix_file_system(), url, access);
+  if (!net::s3::is_url(url)) {
+    return fail(Code::kInvalid, "backups are kept in a folder or an S3 bucket", url,
+                "give a folder's path, or s3://bucket/prefix");
+  }
   VARVE_ASSIGN(net::s3::Config config, net::s3::configure(url));
   config.prefix += "blobs/";  // as in a folder, so that one can be copied to the other
   auto store = std::make_unique<net::s3::Store>(std::move(config));

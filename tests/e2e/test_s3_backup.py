@@ -120,5 +120,6 @@ def test_mistakes_are_explained(lakes, vault):
     assert "there is no such bucket" in lakes.error("backup", "lakes", "s3://absent")
     assert "there is no such bucket" in lakes.error("restore", "s3://absent", "copy")
     assert "s3://bucket/prefix" in lakes.error("backup", "lakes", "gs://bucket")
+    assert "s3://bucket/prefix" in lakes.error("backup", "lakes", "s3:/bucket")
     del lakes.env["AWS_SECRET_ACCESS_KEY"]
     assert "AWS_SECRET_ACCESS_KEY is not set" in lakes.error("backup", "lakes", vault)
