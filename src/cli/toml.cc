@@ -11,8 +11,10 @@ namespace varve::cli {
 namespace {
 
 constexpr std::size_t kDeepestToml = 16;
-// toml++ bounds nested brackets, but recurses once for each part of a dotted key.
-constexpr std::ptrdiff_t kMostDotsInLine = 1000;
+// toml++ bounds nested brackets, but recurses once for each part of a dotted key, and keys on
+// several lines may nest. So the dots that a line has beyond kDeepestToml are bounded in sum too.
+constexpr std::size_t kMostDotsInLine = 1000;
+constexpr std::size_t kMostExcessDots = 8000;
 
 edn::Location location_of(const toml::source_region& region) {
   return {region.begin.line, region.begin.column};
@@ -62,9 +64,12 @@ Status check_toml_text(std::string_view text) {
   if (const std::size_t valid = edn::valid_utf8_prefix(text); valid < text.size()) {
     return fail(Code::kInvalid, "the text is not UTF-8", place(valid), "save it as UTF-8");
   }
+  std::size_t excess = 0;
   for (std::size_t at = 0; at < text.size();) {
     const std::string_view line = text.substr(at, text.find('\n', at) - at);
-    if (std::ranges::count(line, '.') > kMostDotsInLine) {
+    const auto dots = static_cast<std::size_t>(std::ranges::count(line, '.'));
+    if (dots > kDeepestToml && line.contains('=')) excess += dots - kDeepestToml;
+    if (dots > kMostDotsInLine || excess > kMostExcessDots) {
       return fail(Code::kInvalid, "this line has too many dots", place(at), "split it");
     }
     at += line.size() + 1;

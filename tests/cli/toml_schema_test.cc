@@ -93,6 +93,15 @@ TEST(TomlSchema, AnEndlessDottedKeyIsRefused) {
   EXPECT_TRUE(test::fails_with(read_toml_schema(key + "a = 1"), Code::kInvalid, "line 1"));
 }
 
+TEST(TomlSchema, DottedKeysThatNestOverManyLinesAreRefused) {
+  std::string key = "a";
+  for (int i = 0; i < 999; ++i) key += ".a";
+  std::string text = key + " = [\n";
+  for (int i = 0; i < 120; ++i) text += "{" + key + " = [\n";
+  for (int i = 0; i < 120; ++i) text += "]}\n";
+  EXPECT_TRUE(test::fails_with(read_toml_schema(text + "]"), Code::kInvalid, "too many dots"));
+}
+
 TEST(TomlSchema, ProtectionIsRefusedRatherThanIgnored) {
   for (const char* text : {"[protect.pii]\nkey = 'file:k'",
                            "[[attribute]]\nname = 'a'\ntype = 'long'\nprotection = 'protect/p'"}) {
