@@ -80,6 +80,26 @@ std::optional<in6_addr> as_ipv6(const std::string& host) {
   return inet_pton(AF_INET6, host.c_str(), &address) == 1 ? std::optional(address) : std::nullopt;
 }
 
+Result<Address> read_address(std::uint16_t usual_port, std::string_view text) {
+  constexpr std::string_view kScheme = "http://";
+  std::string_view rest = text;
+  take_run(rest, " ");
+  if (rest.starts_with(kScheme)) rest.remove_prefix(kScheme.size());
+  rest = rest.substr(0, rest.find_last_not_of("/ ") + 1);
+
+  std::optional<std::uint16_t> port = usual_port;
+  if (const std::size_t colon = rest.rfind(':'); colon < rest.size() && !rest.ends_with(']')) {
+    port = whole_text_as<std::uint16_t>(rest.substr(colon + 1));
+    rest = rest.substr(0, colon);
+  }
+  const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
+  std::string host(bracketed ? rest.substr(1, rest.size() - 2) : rest);
+  if (port && (bracketed ? as_ipv6(host).has_value() : is_host_name(host))) {
+    return Address{std::move(host), *port};
+  }
+  return is_not(text, "an address", "write it like 127.0.0.1:4334 or [::1]:4334");
+}
+
 }  // namespace
 
 Result<bool> parse_switch(std::string_view text) {
@@ -140,8 +160,9 @@ bool Address::is_loopback() const {
   if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) {
     return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
   }
-  if (const auto v6 = as_ipv6(host))
+  if (const auto v6 = as_ipv6(host)) {
     return std::ranges::equal(v6->s6_addr, in6addr_loopback.s6_addr);
+  }
   return lower_case(host) == "localhost";
 }
 
@@ -151,24 +172,10 @@ bool Address::is_wildcard() const {
   return v6 && std::ranges::equal(v6->s6_addr, in6addr_any.s6_addr);
 }
 
-Result<Address> parse_address(std::string_view text) {
-  constexpr std::string_view kScheme = "http://";
-  std::string_view rest = text;
-  take_run(rest, " ");
-  if (rest.starts_with(kScheme)) rest.remove_prefix(kScheme.size());
-  rest = rest.substr(0, rest.find_last_not_of("/ ") + 1);
+Result<Address> parse_address(std::string_view text) { return read_address(Address().port, text); }
 
-  std::optional<std::uint16_t> port = Address().port;
-  if (const std::size_t colon = rest.rfind(':'); colon < rest.size() && !rest.ends_with(']')) {
-    port = whole_text_as<std::uint16_t>(rest.substr(colon + 1));
-    rest = rest.substr(0, colon);
-  }
-  const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
-  std::string host(bracketed ? rest.substr(1, rest.size() - 2) : rest);
-  if (port && (bracketed ? as_ipv6(host).has_value() : is_host_name(host))) {
-    return Address{std::move(host), *port};
-  }
-  return is_not(text, "an address", "write it like 127.0.0.1:4334 or [::1]:4334");
+Parser<Address> address_parser(std::uint16_t usual_port) {
+  return std::bind_front(read_address, usual_port);
 }
 
 Result<std::vector<std::string>> parse_addresses(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,9 @@
 
 // The values of options and settings. Errors have no place.
 namespace varve::cli {
+
+template <typename Value>
+using Parser = std::function<Result<Value>(std::string_view)>;
 
 Result<bool> parse_switch(std::string_view text);
 Result<std::uint64_t> parse_count(std::string_view text);
@@ -32,6 +36,8 @@ struct Address {
 
 // "HOST:PORT" or "[IPv6]:PORT", perhaps after "http://". The port may be left out.
 Result<Address> parse_address(std::string_view text);
+// The same, for a listener with another usual port than gRPC's.
+Parser<Address> address_parser(std::uint16_t usual_port);
 // Addresses with commas between them.
 Result<std::vector<std::string>> parse_addresses(std::string_view text);
 

@@ -56,6 +56,13 @@ TEST(Values, Addresses) {
   }
 }
 
+TEST(Values, AnAddressWithNoPortGetsItsListenersUsualOne) {
+  for (const char* text : {"a", "a ", "http://a/", "[::1]"}) {
+    EXPECT_EQ(must(address_parser(5133)(text)).port, 5133) << text;
+  }
+  EXPECT_EQ(must(address_parser(5133)("http://a:1/")).port, 1);
+}
+
 TEST(Values, OnlyLoopbackIsLoopback) {
   for (const char* text : {"127.0.0.1:0", "127.9.9.9:0", "localhost:0", "[::1]:0"}) {
     EXPECT_TRUE(must(parse_address(text)).is_loopback()) << text;

@@ -22,12 +22,6 @@ namespace {
 constexpr std::uint16_t kJournalPort = 8485;
 constexpr std::uint16_t kJournalHttpPort = 8480;
 
-template <std::uint16_t kUsualPort>
-Result<Address> parse_node_address(std::string_view text) {
-  Result<Address> completed = parse_address(std::string(text) + ":" + std::to_string(kUsualPort));
-  return completed ? completed : parse_address(text);
-}
-
 Result<TcpListener> listen_for(const char* option, const Address& address) {
   Result<TcpListener> listener = TcpListener::open(address.text());
   if (listener) return listener;
@@ -40,10 +34,10 @@ class JournalCommand final : public Command {
     Parameters all{
         {"--data", "DIR", "The folder of journals, created if need be", into(folder_)},
         {"--listen", "HOST:PORT", "For Hadoop IPC; port 0 picks a free one (127.0.0.1:8485)",
-         into(listen_, parse_node_address<kJournalPort>)},
+         into(listen_, address_parser(kJournalPort))},
         {"--http", "HOST:PORT",
          "For segments (the same host; port 8480 beside 8485, and else a free one)",
-         into(http_, parse_node_address<kJournalHttpPort>)},
+         into(http_, address_parser(kJournalHttpPort))},
         {"--peers", "URI", "An HDFS journal's qjournal:// URI, to repair it from its other nodes",
          [this](std::string_view text) -> Status {
            VARVE_ASSIGN(journal::Uri uri, journal::Uri::parse(text));

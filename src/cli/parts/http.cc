@@ -18,11 +18,6 @@ constexpr Millis kHttpDrain = 5000;
 // How many of the largest bodies fit in memory at once, at least.
 constexpr std::size_t kLargestBodiesHeld = 4;
 
-Result<Address> parse_http_address(std::string_view text) {
-  auto completed = parse_address(std::string(text) + ":" + std::to_string(kUsualHttpPort));
-  return completed ? completed : parse_address(text);
-}
-
 Result<std::uint64_t> parse_stream_bound(std::string_view text) {
   VARVE_ASSIGN(const std::uint64_t count, parse_count(text));
   if (count > 0 && count <= 100'000) return count;
@@ -47,7 +42,7 @@ class HttpPart final : public ServerPart {
              "else a free port)",
              [this](std::string_view text) {
                off_ = lower_case(text) == "off" || text == "false";
-               return off_ ? Status() : into(address_, parse_http_address)(text);
+               return off_ ? Status() : into(address_, address_parser(kUsualHttpPort))(text);
              }},
             {"--http-host", "NAME", "Another name that clients call this server by",
              adding_to(site_.hosts, net::parse_web_host), Parameter::Use::kRepeated},
