@@ -1,13 +1,11 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <chrono>
-#include <future>
 
 #include "cli/client_command.h"
 #include "cli/output.h"
 #include "cli/text.h"
-#include "cli/values.h"
+#include "cli/timeout.h"
 #include "duplication/site.h"
 #include "net/grpc/duplication_calls.h"
 
@@ -159,22 +157,13 @@ class DupRole final : public DupCommand {
 };
 
 class DupWait final : public DupCommand {
-  Parameters more_parameters() override {
-    return {
-        remote_argument(),
-        {"--timeout", "DURATION", "Fail after this long (never)", into(timeout_, parse_duration)}};
-  }
+  Parameters more_parameters() override { return {remote_argument(), timeout_option(timeout_)}; }
 
   Status act(service::Duplications& duplications, Format format) override {
     const auto request = request_for_remote<v1::WaitForDuplicationRequest>();
-    Cancellation stop;
-    auto waiting = std::async(std::launch::async, [&] { return duplications.wait(request, stop); });
-    if (timeout_ &&
-        waiting.wait_for(std::chrono::milliseconds(*timeout_)) != std::future_status::ready) {
-      stop.cancel();
-    }
-    const Result<v1::DuplicationEntry> entry = waiting.get();
-    if (!entry && stop.cancelled()) {
+    const Timeout timeout(timeout_);
+    const Result<v1::DuplicationEntry> entry = duplications.wait(request, timeout.cancellation());
+    if (!entry && timeout.has_passed()) {
       return fail(Code::kTimeout, "the follower has not caught up in time", "--timeout",
                   fmt::format("see `varve dup list {}`", database()));
     }

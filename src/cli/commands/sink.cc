@@ -1,15 +1,13 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <chrono>
-#include <future>
 
 #include "cli/client_command.h"
 #include "cli/output.h"
 #include "cli/sink_settings.h"
 #include "cli/sinks.h"
 #include "cli/text.h"
-#include "cli/values.h"
+#include "cli/timeout.h"
 #include "net/grpc/sink_calls.h"
 
 namespace varve::cli {
@@ -101,22 +99,13 @@ class SinkList final : public SinkCommand {
 };
 
 class SinkWait final : public SinkCommand {
-  Parameters more_parameters() override {
-    return {
-        sink_argument(),
-        {"--timeout", "DURATION", "Fail after this long (never)", into(timeout_, parse_duration)}};
-  }
+  Parameters more_parameters() override { return {sink_argument(), timeout_option(timeout_)}; }
 
   Status act(service::Sinks& sinks, Format format) override {
     const v1::SinkName name = sink_name();
-    Cancellation stop;
-    auto waiting = std::async(std::launch::async, [&] { return sinks.wait(name, stop); });
-    if (timeout_ &&
-        waiting.wait_for(std::chrono::milliseconds(*timeout_)) != std::future_status::ready) {
-      stop.cancel();
-    }
-    const Result<v1::SinkStatus> status = waiting.get();
-    if (!status && stop.cancelled()) {
+    const Timeout timeout(timeout_);
+    const Result<v1::SinkStatus> status = sinks.wait(name, timeout.cancellation());
+    if (!status && timeout.has_passed()) {
       return fail(Code::kTimeout, "the sink has not caught up in time", "--timeout",
                   "see `varve sink list`");
     }
