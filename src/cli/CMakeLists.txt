@@ -7,7 +7,7 @@ varve_library(cli varve_service)
 target_link_libraries(varve_cli PRIVATE
   varve_hadoop varve_http varve_process varve_thrift
   varve_grpc varve_postgres varve_s3 varve_transfer CLI11::CLI11 PkgConfig::VARVE_EDIT PkgConfig::VARVE_TOML)
-target_link_libraries(varve_cli PRIVATE varve_connectors PkgConfig::VARVE_SQLITE)
+target_link_libraries(varve_cli PRIVATE varve_connectors PkgConfig::VARVE_SQLITE absl::strings)
 foreach(shell bash zsh fish)
   varve_embed(varve_cli ${shell}_completion ${PROJECT_SOURCE_DIR}/packaging/completion/varve.${shell})
 endforeach()

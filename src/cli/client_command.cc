@@ -24,11 +24,7 @@ Parameters ClientCommand::parameters() {
   Parameters settings = engine_parameters(options_);
   for (Parameter& setting : settings) {
     // This one also bounds what the client reads.
-    if (setting.name == "--max-transaction-bytes") continue;
-    setting.set = [this, name = setting.name, set = setting.set](std::string_view text) {
-      folder_only_option_ = name;
-      return set(text);
-    };
+    if (setting.name != "--max-transaction-bytes") note_use(setting, folder_only_option_);
   }
   append(all, std::move(settings), "Settings, with --data");
   return all;

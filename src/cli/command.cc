@@ -27,6 +27,13 @@ Setter into(std::vector<std::string>& target) {
   return [&target](std::string_view text) { return into(target.emplace_back())(text); };
 }
 
+Setter into_utf8(std::string& target) {
+  return [&target](std::string_view text) -> Status {
+    VARVE_TRY(parse_utf8(text));
+    return into(target)(text);
+  };
+}
+
 Parameter argument(std::string_view name, std::string_view help, std::string& target) {
   return {name, "", help, into(target), Parameter::Use::kRequired};
 }
@@ -40,6 +47,13 @@ void append(Parameters& parameters, Parameters more, std::string_view section) {
     parameter.section = section;
     parameters.push_back(std::move(parameter));
   }
+}
+
+void note_use(Parameter& parameter, std::string_view& given) {
+  parameter.set = [&given, name = parameter.name, set = parameter.set](std::string_view text) {
+    given = name;
+    return set(text);
+  };
 }
 
 Registration::Registration(const Listing& listing) noexcept { registered().push_back(listing); }

@@ -39,10 +39,24 @@ Setter into(Target& target, Parse parse) {
   };
 }
 
+// Adds each value to a list.
+template <typename Item, typename Parse>
+Setter onto(std::vector<Item>& list, Parse parse) {
+  return [&list, parse](std::string_view text) -> Status {
+    VARVE_ASSIGN(Item item, parse(text));
+    list.push_back(std::move(item));
+    return {};
+  };
+}
+// Text for a message's field: neither empty, nor anything but UTF-8.
+Setter into_utf8(std::string& target);
+
 // A required positional argument.
 Parameter argument(std::string_view name, std::string_view help, std::string& target);
 Parameter flag(std::string_view name, std::string_view help, bool& target);
 void append(Parameters& parameters, Parameters more, std::string_view section);
+// Setting the parameter now also puts its name in `given`, for an error about where it applies.
+void note_use(Parameter& parameter, std::string_view& given);
 
 class Command {
  public:

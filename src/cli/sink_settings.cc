@@ -174,8 +174,9 @@ Status SinkSettingsReader::add_secret(std::string_view pointer, std::string_view
     return fail(Code::kInvalid, "Varve keeps only a reference to a secret", {},
                 "write env:NAME or file:PATH");
   }
-  (*settings_.mutable_secrets())[std::string(pointer)] =
-      kind == "file" ? "file:" + absolute_path(name) : std::string(reference);
+  VARVE_ASSIGN(const std::string place, parse_utf8(pointer));
+  VARVE_ASSIGN((*settings_.mutable_secrets())[place],
+               parse_utf8(kind == "file" ? "file:" + absolute_path(name) : std::string(reference)));
   return {};
 }
 

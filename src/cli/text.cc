@@ -1,5 +1,6 @@
 #include "cli/text.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 #include <utf8proc.h>
 
@@ -75,13 +76,7 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return lower;
-}
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
 
 std::string environment(const char* variable) {
   const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any

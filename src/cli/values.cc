@@ -11,6 +11,7 @@
 
 #include "cli/text.h"
 #include "edn/instant.h"
+#include "edn/syntax.h"
 #include "edn/text.h"
 
 namespace varve::cli {
@@ -136,6 +137,11 @@ Result<Millis> parse_duration(std::string_view text) {
   return is_not(text, "a duration", "give it a unit, as in 500ms, 60s, 1h30m or 7d");
 }
 
+Result<std::string> parse_utf8(std::string_view text) {
+  if (edn::valid_utf8_prefix(text) == text.size()) return std::string(text);
+  return fail(Code::kInvalid, "it is not UTF-8");
+}
+
 Result<service::Moment> parse_moment(std::string_view text) {
   if (const auto t = whole_text_as<std::int64_t>(text); t && *t >= 0) {
     const EntityId id{static_cast<std::uint64_t>(*t)};
@@ -150,6 +156,22 @@ Result<service::Moment> parse_moment(std::string_view text) {
   if (instant) return service::Moment{*instant, true};
   return is_not(text, "a transaction's t or a time",
                 "write it like 42, 2026-03-01 or 2026-03-01T09:30:00Z");
+}
+
+Parser<std::uint64_t> count_parser(std::uint64_t most) {
+  return [most](std::string_view text) -> Result<std::uint64_t> {
+    VARVE_ASSIGN(const std::uint64_t count, parse_count(text));
+    if (count > 0 && count <= most) return count;
+    return fail(Code::kInvalid, fmt::format("it must be from 1 to {}", most));
+  };
+}
+
+Parser<Millis> duration_parser(const char* least, const char* most) {
+  return [least, most](std::string_view text) -> Result<Millis> {
+    VARVE_ASSIGN(const Millis time, parse_duration(text));
+    if (time >= parse_duration(least).value() && time <= parse_duration(most).value()) return time;
+    return fail(Code::kInvalid, fmt::format("it must be from {} to {}", least, most));
+  };
 }
 
 std::string Address::text() const {

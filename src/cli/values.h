@@ -22,8 +22,15 @@ Result<std::uint64_t> parse_count(std::string_view text);
 Result<std::uint64_t> parse_size(std::string_view text);
 // "500ms", "60s", "1h30m", "7d". Only zero needs no unit.
 Result<Millis> parse_duration(std::string_view text);
+// Refuses what is not UTF-8, for which Protobuf would refuse a whole message, and say less.
+Result<std::string> parse_utf8(std::string_view text);
 // A t, a transaction's entity id, or an RFC 3339 time, bare or as in EDN.
 Result<service::Moment> parse_moment(std::string_view text);
+
+// From 1 to `most`.
+Parser<std::uint64_t> count_parser(std::uint64_t most);
+// The bounds are literals such as "100ms", which its error repeats.
+Parser<Millis> duration_parser(const char* least, const char* most);
 
 struct Address {
   std::string host = "127.0.0.1";  // a name, an IPv4 address, or an IPv6 one without brackets

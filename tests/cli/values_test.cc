@@ -29,6 +29,19 @@ TEST(Values, Durations) {
   }
 }
 
+TEST(Values, BoundsAreInclusiveAndNamed) {
+  const auto duration = duration_parser("100ms", "1h");
+  EXPECT_EQ(must(duration("0.1s")), 100);
+  EXPECT_EQ(must(duration("60m")), 3'600'000);
+  for (const char* text : {"99ms", "1h1ms"}) {
+    EXPECT_TRUE(fails_with(duration(text), Code::kInvalid, "from 100ms to 1h")) << text;
+  }
+  EXPECT_EQ(must(count_parser(9)("9")), 9);
+  for (const char* text : {"0", "10"}) {
+    EXPECT_TRUE(fails_with(count_parser(9)(text), Code::kInvalid, "from 1 to 9")) << text;
+  }
+}
+
 TEST(Values, AWholeNumberIsATransactionAndNeverAYear) {
   const service::Moment year = must(parse_moment("2026"));
   EXPECT_FALSE(year.is_instant);

@@ -39,26 +39,11 @@ class JournalCommand final : public Command {
          "For segments (the same host; port 8480 beside 8485, and else a free one)",
          into(http_, address_parser(kJournalHttpPort))},
         {"--peers", "URI", "An HDFS journal's qjournal:// URI, to repair it from its other nodes",
-         [this](std::string_view text) -> Status {
-           VARVE_ASSIGN(journal::Uri uri, journal::Uri::parse(text));
-           peers_.push_back(std::move(uri));
-           return {};
-         },
-         Parameter::Use::kRepeated},
+         onto(peers_, journal::Uri::parse), Parameter::Use::kRepeated},
         {"--allow", "ADDRESS[/BITS]", "Who may connect to either port (anyone)",
-         [this](std::string_view text) -> Status {
-           VARVE_ASSIGN(const IpRange range, IpRange::parse(text));
-           allow_.push_back(range);
-           return {};
-         },
-         Parameter::Use::kRepeated},
+         onto(allow_, IpRange::parse), Parameter::Use::kRepeated},
         {"--http-host", "NAME", "Another name that this node has in qjournal:// URIs",
-         [this](std::string_view text) -> Status {
-           VARVE_ASSIGN(std::string host, net::parse_web_host(text));
-           site_.hosts.push_back(std::move(host));
-           return {};
-         },
-         Parameter::Use::kRepeated},
+         onto(site_.hosts, net::parse_web_host), Parameter::Use::kRepeated},
         flag("--insecure", "Listen beyond loopback with no --allow", insecure_)};
     append(all, log_.parameters(), "Operation");
     return with_config(std::move(all));

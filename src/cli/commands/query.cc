@@ -34,9 +34,6 @@ Result<service::View> parse_source(std::string_view text) {
 
 class QueryCommand final : public ClientCommand {
   Parameters own_parameters() override {
-    const auto add_source = [this](std::string_view text) {
-      return into(query_.sources.emplace_back(), parse_source)(text);
-    };
     return {database_argument(view_.database),
             argument("QUERY", "Datalog, as EDN; - is standard input", text_),
             {"ARG", "", "EDN for each input of :in after $; rules are the one for %", into(inputs_),
@@ -45,8 +42,8 @@ class QueryCommand final : public ClientCommand {
             {"--since", "T|TIME", "Only what was added after this transaction or time",
              into(view_.since, parse_moment)},
             flag("--history", "Every assertion and retraction", view_.history),
-            {"--source", "DB[@T|TIME]", "The database for the next $name of :in", add_source,
-             Parameter::Use::kRepeated},
+            {"--source", "DB[@T|TIME]", "The database for the next $name of :in",
+             onto(query_.sources, parse_source), Parameter::Use::kRepeated},
             {"--fuel", "N", "Fail after reading this many datoms", into(query_.fuel, parse_count)},
             flag("--explain", "Show the plan instead of running it", explain_)};
   }

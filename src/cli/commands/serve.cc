@@ -24,12 +24,6 @@ namespace {
 
 constexpr Millis kUsualSlowQuery = 1000;
 
-Result<Millis> parse_cluster_time(std::string_view text) {
-  VARVE_ASSIGN(const Millis time, parse_duration(text));
-  if (time >= 100 && time <= Millis{3600} * 1000) return time;
-  return fail(Code::kInvalid, "it must be from 100ms to 1h");
-}
-
 class ServeCommand final : public Command {
  public:
   Parameters parameters() override { return with_config(settings()); }
@@ -74,6 +68,7 @@ class ServeCommand final : public Command {
   }
 
   Parameters cluster_settings() {
+    const auto cluster_time = duration_parser("100ms", "1h");
     Parameters all{
         journal_option(journal_, "The cluster's journal, as given to `varve cluster init`"),
         store_option(store_),
@@ -81,17 +76,12 @@ class ServeCommand final : public Command {
         {"--advertise", "HOST:PORT", "Where the other servers reach this one (--listen)",
          into(advertise_, parse_address)},
         {"--lease", "DURATION", "A leader that is silent this long is replaced (1s)",
-         into(config_.lease, parse_cluster_time)},
+         into(config_.lease, cluster_time)},
         {"--journal-timeout", "DURATION", "How long to wait for a majority, or for a leader (3s)",
-         into(config_.timeout, parse_cluster_time)},
+         into(config_.timeout, cluster_time)},
         {"--disk-cache", "SIZE", "How much of the store to keep in --data (10GiB)",
          into(disk_cache_, parse_size)}};
-    for (Parameter& setting : all) {
-      setting.set = [this, name = setting.name, set = setting.set](std::string_view text) {
-        cluster_option_ = name;
-        return set(text);
-      };
-    }
+    for (Parameter& setting : all) note_use(setting, cluster_option_);
     return all;
   }
 

@@ -18,14 +18,6 @@ namespace {
 
 using edn::Form;
 
-// Protobuf would refuse the whole message, and say less.
-Setter into_utf8(std::string& target) {
-  return [&target](std::string_view text) -> Status {
-    VARVE_TRY(claim_string(text));
-    return into(target)(text);
-  };
-}
-
 Parameter utf8_argument(std::string_view name, std::string_view help, std::string& target) {
   return {name, "", help, into_utf8(target), Parameter::Use::kRequired};
 }
@@ -205,7 +197,8 @@ class SyncToken final : public Command {
         {"--db", "DB", "The database, if more than one syncs", string_claim("db")},
         {"--claim", "NAME=VALUE", "For rules, as auth.NAME. VALUE is JSON, or else a string",
          [this](std::string_view text) { return add_claim(text); }, Use::kRepeated},
-        {"--expires-in", "DURATION", "How long it is valid (1h)", into(lifetime_, parse_lifetime)},
+        {"--expires-in", "DURATION", "How long it is valid (1h)",
+         into(lifetime_, duration_parser("1s", "36500d"))},
         {"--issuer", "TEXT", "As the server's --sync-issuer", into_utf8(settings_.issuer)},
         {"--audience", "TEXT", "As the server's --sync-audience", into_utf8(settings_.audience)},
         format_option(format_)};
@@ -219,12 +212,6 @@ class SyncToken final : public Command {
   }
 
  private:
-  static Result<Millis> parse_lifetime(std::string_view text) {
-    VARVE_ASSIGN(const Millis time, parse_duration(text));
-    if (time >= 1000 && time <= Millis{36'500} * 24 * 3600 * 1000) return time;
-    return fail(Code::kInvalid, "it must be from 1s to 36500d");
-  }
-
   Setter string_claim(const char* name) {
     return [this, name](std::string_view text) -> Status {
       if (text.empty()) return fail(Code::kInvalid, "the value is empty");
@@ -244,7 +231,7 @@ class SyncToken final : public Command {
       return fail(Code::kInvalid, quote(name) + " is not set this way", {},
                   "use --sub, --db, --expires-in, --issuer or --audience");
     }
-    VARVE_TRY(claim_string(name));
+    VARVE_TRY(parse_utf8(name));
     VARVE_ASSIGN(std::string json, claim_json(text.substr(sign + 1)));
     if (claims_.emplace(name, std::move(json)).second) return {};
     return fail(Code::kInvalid, quote(name) + " is set twice");

@@ -5,7 +5,7 @@
 #include "cli/client_command.h"
 #include "cli/output.h"
 #include "cli/show.h"
-#include "edn/syntax.h"
+#include "cli/values.h"
 #include "net/grpc/token_calls.h"
 #include "service/tokens.h"
 
@@ -16,19 +16,9 @@ using edn::Form;
 
 constexpr std::array kGrantedRights = {v1::RIGHT_READ, v1::RIGHT_WRITE, v1::RIGHT_ADMIN};
 
-// Protobuf's strings must be UTF-8.
-Status check_token_text(std::string_view text) {
-  if (edn::valid_utf8_prefix(text) == text.size()) return {};
-  return fail(Code::kInvalid, "it is not UTF-8");
-}
-
 Parameter token_name_argument(std::string& target) {
   return {"NAME", "", "The token's name, which its transactions are stamped with",
-          [&target](std::string_view text) {
-            target = text;
-            return check_token_text(text);
-          },
-          Parameter::Use::kRequired};
+          into(target, parse_utf8), Parameter::Use::kRequired};
 }
 
 class TokenCreate final : public ClientCommand {
@@ -44,9 +34,8 @@ class TokenCreate final : public ClientCommand {
     return {name, "DB", help,
             [this, right](std::string_view database) {
               v1::Grant& added = *request_.add_grants();
-              added.set_database(std::string(database));
               added.set_right(right);
-              return check_token_text(database);
+              return into(*added.mutable_database(), parse_utf8)(database);
             },
             Parameter::Use::kRepeated};
   }

@@ -18,20 +18,6 @@ constexpr Millis kHttpDrain = 5000;
 // How many of the largest bodies fit in memory at once, at least.
 constexpr std::size_t kLargestBodiesHeld = 4;
 
-Result<std::uint64_t> parse_stream_bound(std::string_view text) {
-  VARVE_ASSIGN(const std::uint64_t count, parse_count(text));
-  if (count > 0 && count <= 100'000) return count;
-  return fail(Code::kInvalid, "it must be from 1 to 100000");
-}
-
-Setter adding_to(std::vector<std::string>& list, Result<std::string> (*parse)(std::string_view)) {
-  return [&list, parse](std::string_view text) -> Status {
-    VARVE_ASSIGN(std::string item, parse(text));
-    list.push_back(std::move(item));
-    return {};
-  };
-}
-
 class HttpPart final : public ServerPart {
  public:
   [[nodiscard]] std::string_view section() const override { return "HTTP"; }
@@ -45,11 +31,11 @@ class HttpPart final : public ServerPart {
                return off_ ? Status() : into(address_, address_parser(kUsualHttpPort))(text);
              }},
             {"--http-host", "NAME", "Another name that clients call this server by",
-             adding_to(site_.hosts, net::parse_web_host), Parameter::Use::kRepeated},
+             onto(site_.hosts, net::parse_web_host), Parameter::Use::kRepeated},
             {"--http-origin", "ORIGIN", "Let this site's pages call it: https://app.example.com",
-             adding_to(site_.origins, net::parse_web_origin), Parameter::Use::kRepeated},
+             onto(site_.origins, net::parse_web_origin), Parameter::Use::kRepeated},
             {"--max-http-streams", "N", "Most feeds of events open at once (1024)",
-             into(options_.endless, parse_stream_bound)}};
+             into(options_.endless, count_parser(100'000))}};
   }
 
   Status open(Serving& serving) override {

@@ -8,21 +8,11 @@
 namespace varve::cli {
 namespace {
 
-Result<std::uint64_t> parse_sync_bound(std::string_view text) {
-  VARVE_ASSIGN(const std::uint64_t count, parse_count(text));
-  if (count > 0 && count <= 1'000'000'000'000) return count;
-  return fail(Code::kInvalid, "it must be from 1 to 1000000000000");
-}
-
-Result<Millis> parse_keepalive(std::string_view text) {
-  VARVE_ASSIGN(const Millis time, parse_duration(text));
-  if (time >= 100 && time <= Millis{3600} * 1000) return time;
-  return fail(Code::kInvalid, "it must be from 100ms to 1h");
-}
+constexpr std::uint64_t kLargestSyncBound = 1'000'000'000'000;
 
 class SyncPart final : public ServerPart {
  public:
-  // HTTP has stopped, so no device is left. No change must be when the hub ends.
+  // HTTP has stopped, so no device is left. No device's change may be on its way when the hub ends.
   ~SyncPart() override {
     if (courier_) courier_->stop();
   }
@@ -33,10 +23,7 @@ class SyncPart final : public ServerPart {
     Parameters all{{"--sync-key-file", "FILE",
                     "Serve devices whose tokens this secret or PEM key verifies", into(key_file_)}};
     for (Parameter setting : keyed_settings()) {
-      setting.set = [this, name = setting.name, set = setting.set](std::string_view text) {
-        keyed_option_ = name;
-        return set(text);
-      };
+      note_use(setting, keyed_option_);
       all.push_back(std::move(setting));
     }
     return all;
@@ -74,11 +61,11 @@ class SyncPart final : public ServerPart {
             {"--sync-audience", "TEXT", "Tokens must have this in their aud", into(jwt_.audience)},
             {"--sync-keepalive", "DURATION",
              "Ping a device that is quiet this long; drop it at thrice that (20s)",
-             into(keepalive_, parse_keepalive)},
+             into(keepalive_, duration_parser("100ms", "1h"))},
             {"--max-devices", "N", "Most devices connected at once (50000)",
-             into(most_devices_, parse_sync_bound)},
+             into(most_devices_, count_parser(kLargestSyncBound))},
             {"--max-snapshot-rows", "N", "Most rows in one subscription's snapshot (1000000)",
-             into(options_.max_snapshot_rows, parse_sync_bound)}};
+             into(options_.max_snapshot_rows, count_parser(kLargestSyncBound))}};
   }
 
   std::string key_file_;
