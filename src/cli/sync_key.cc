@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cerrno>
-#include <nlohmann/json.hpp>
 #include <system_error>
 
 #include "base/limits.h"
@@ -13,7 +12,6 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/text.h"
-#include "edn/json.h"
 
 namespace varve::cli {
 namespace {
@@ -61,16 +59,6 @@ Result<auth::JwtKey> load_jwt_key(auth::JwtSettings settings, const std::string&
          ": the secret ends in white space, which counts as part of it");
   }
   return placed(auth::JwtKey::load(settings), file_label(path));
-}
-
-Result<std::string> claim_json(std::string_view text) {
-  return nlohmann::json::accept(text) ? std::string(text) : claim_string(text);
-}
-
-Result<std::string> claim_string(std::string_view text) {
-  std::string json = edn::to_json(edn::Form::string(std::string(text)));
-  if (nlohmann::json::accept(json)) return json;
-  return fail(Code::kInvalid, "it is not UTF-8");
 }
 
 }  // namespace varve::cli

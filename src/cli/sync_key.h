@@ -12,8 +12,4 @@ Result<std::string> parse_jwt_algorithm(std::string_view text);
 // Fills in the settings' key from a file. One line end at its end is no part of a secret.
 Result<auth::JwtKey> load_jwt_key(auth::JwtSettings settings, const std::string& path);
 
-// A claim's JSON: the text itself if it is JSON, and otherwise a string that holds it.
-Result<std::string> claim_json(std::string_view text);
-Result<std::string> claim_string(std::string_view text);
-
 }  // namespace varve::cli
