@@ -53,6 +53,12 @@ Status ClientCommand::run() {
   return engine->close();
 }
 
+Parameters DatabaseCommand::own_parameters() {
+  Parameters all{database_argument(database_)};
+  append(all, more_parameters(), "Options");
+  return all;
+}
+
 Parameter database_argument(std::string& target) {
   return argument("DB", "The database's name", target);
 }

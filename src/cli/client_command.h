@@ -51,6 +51,17 @@ class ClientCommand : public Command {
   std::string_view folder_only_option_;  // one that was given, if any was
 };
 
+// One whose first argument is a database's name, followed by more_parameters().
+class DatabaseCommand : public ClientCommand {
+ protected:
+  Parameters own_parameters() override;
+  virtual Parameters more_parameters() { return {}; }
+  [[nodiscard]] const std::string& database() const { return database_; }
+
+ private:
+  std::string database_;
+};
+
 Parameter database_argument(std::string& target);
 Parameter entity_argument(std::string& target);
 Parameter as_of_option(std::optional<service::Moment>& target);

@@ -24,6 +24,13 @@ Result<Response> unless_refused(Result<Response> response) {
   return fail(invalid ? Code::kConflict : Code::kNotFound, verdict.hint(), {}, verdict.remedy());
 }
 
+Result<v1::QueryDuplicationResponse> query_duplications(service::Duplications& duplications,
+                                                        const std::string& database) {
+  v1::QueryDuplicationRequest request;
+  request.set_database(database);
+  return unless_refused(duplications.query(request));
+}
+
 std::string ranges_text(const SkippedRanges& ranges) {
   std::string text;
   for (const v1::SkippedRange& range : ranges) {
@@ -48,20 +55,19 @@ Result<v1::DuplicationFailMode> parse_fail_mode(std::string_view text) {
   return fail(Code::kInvalid, quote(text) + " is not a fail mode", {}, "use slow, skip or fast");
 }
 
-class DupCommand : public ClientCommand {
+class DupCommand : public DatabaseCommand {
  protected:
-  virtual Parameters more_parameters() { return {remote_argument()}; }
+  Parameters more_parameters() override { return {remote_argument()}; }
   virtual Status act(service::Duplications& duplications, Format format) = 0;
 
   Parameter remote_argument() {
     return argument("REMOTE", "The follower's cluster, as in the server's --remote", remote_);
   }
-  [[nodiscard]] const std::string& database() const { return database_; }
 
   template <typename Request>
   [[nodiscard]] Request request_for_remote() const {
     Request request;
-    request.set_database(database_);
+    request.set_database(database());
     request.set_remote(remote_);
     return request;
   }
@@ -69,18 +75,12 @@ class DupCommand : public ClientCommand {
   [[nodiscard]] Status print_done(Format format, std::string_view message,
                                   std::vector<Field> fields = {}) const {
     fields.insert(fields.begin(),
-                  {{"database", Form::string(database_)}, {"remote", Form::string(remote_)}});
-    return print_outcome(format, fmt::format("{} to {}: {}", database_, remote_, message),
+                  {{"database", Form::string(database())}, {"remote", Form::string(remote_)}});
+    return print_outcome(format, fmt::format("{} to {}: {}", database(), remote_, message),
                          std::move(fields));
   }
 
  private:
-  Parameters own_parameters() final {
-    Parameters all{database_argument(database_)};
-    append(all, more_parameters(), "Options");
-    return all;
-  }
-
   Status execute(const Session& session) final {
     if (session.engine == nullptr) {
       return act(*net::remote_duplications(*session.remote), session.format);
@@ -88,7 +88,6 @@ class DupCommand : public ClientCommand {
     return act(*service::local_duplications({*session.engine}, nullptr), session.format);
   }
 
-  std::string database_;
   std::string remote_;
 };
 
@@ -113,9 +112,7 @@ class DupList final : public DupCommand {
   Parameters more_parameters() override { return {}; }
 
   Status act(service::Duplications& duplications, Format format) override {
-    v1::QueryDuplicationRequest request;
-    request.set_database(database());
-    VARVE_ASSIGN(const auto listed, unless_refused(duplications.query(request)));
+    VARVE_ASSIGN(const auto listed, query_duplications(duplications, database()));
     const auto printer = records_printer(
         format, {"dupid", "remote", "status", "fail_mode", "confirmed", "lag", "error", "skipped"});
     for (const v1::DuplicationEntry& entry : listed.entries()) {
@@ -146,9 +143,7 @@ class DupRole final : public DupCommand {
   Parameters more_parameters() override { return {}; }
 
   Status act(service::Duplications& duplications, Format format) override {
-    v1::QueryDuplicationRequest request;
-    request.set_database(database());
-    VARVE_ASSIGN(const auto listed, unless_refused(duplications.query(request)));
+    VARVE_ASSIGN(const auto listed, query_duplications(duplications, database()));
     return print_record(format, {{"role", Form::string(listed.role())},
                                  {"source", text_or_nil(listed.source())},
                                  {"writer", text_or_nil(listed.writer())},

@@ -16,9 +16,8 @@ namespace {
 using edn::Form;
 using SinkChange = v1::ChangeSinkRequest;
 
-class SinkCommand : public ClientCommand {
+class SinkCommand : public DatabaseCommand {
  protected:
-  virtual Parameters more_parameters() { return {}; }
   virtual Status act(service::Sinks& sinks, Format format) = 0;
 
   [[nodiscard]] Status validate() const override {
@@ -31,7 +30,7 @@ class SinkCommand : public ClientCommand {
 
   [[nodiscard]] v1::SinkName sink_name() const {
     v1::SinkName name;
-    name.set_database(database_);
+    name.set_database(database());
     name.set_name(name_);
     return name;
   }
@@ -39,13 +38,12 @@ class SinkCommand : public ClientCommand {
 
   [[nodiscard]] Status print_done(Format format, std::string_view done) const {
     return print_outcome(format, fmt::format("{} {}", done, name_),
-                         {{"database", Form::string(database_)}, {"name", Form::string(name_)}});
+                         {{"database", Form::string(database())}, {"name", Form::string(name_)}});
   }
 
  private:
   Parameters own_parameters() final {
-    Parameters all{database_argument(database_)};
-    append(all, more_parameters(), "Options");
+    Parameters all = DatabaseCommand::own_parameters();
     append(all, {connectors_option(connectors_)}, "Settings, with --data");
     return all;
   }
@@ -57,7 +55,6 @@ class SinkCommand : public ClientCommand {
     return act(*sinks, session.format);
   }
 
-  std::string database_;
   std::string name_;
   std::string connectors_;
 };
@@ -87,7 +84,7 @@ class SinkAdd final : public SinkCommand {
 
 class SinkList final : public SinkCommand {
   Status act(service::Sinks& sinks, Format format) override {
-    VARVE_ASSIGN(const v1::ListSinksResponse listed, sinks.list(sink_name().database()));
+    VARVE_ASSIGN(const v1::ListSinksResponse listed, sinks.list(database()));
     const auto printer = records_printer(format, {"name", "state", "t", "lag", "error"});
     for (const v1::SinkStatus& sink : listed.sinks()) {
       VARVE_TRY(printer->row(std::array{

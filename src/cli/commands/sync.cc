@@ -20,43 +20,32 @@ Parameter utf8_argument(std::string_view name, std::string_view help, std::strin
   return {name, "", help, into_utf8(target), Parameter::Use::kRequired};
 }
 
-class SyncCommand : public ClientCommand {
+class SyncCommand : public DatabaseCommand {
  protected:
-  virtual Parameters more_parameters() { return {}; }
   virtual Status act(service::DeviceSync& devices, const Session& session) = 0;
-
-  [[nodiscard]] const std::string& database() const { return database_; }
 
   // `subject` is the table or the device.
   Status make(service::DeviceSync& devices, v1::SyncChange change, Format format,
               std::string_view done, Field subject) const {
-    change.set_database(database_);
+    change.set_database(database());
     VARVE_ASSIGN(const v1::SyncOutcome outcome, devices.change(change, {}));
     const std::string& name = subject.value.text();
     const std::string message = outcome.committed() ? fmt::format("{} {}", done, name)
                                                     : fmt::format("{} is {} already", name, done);
     return print_outcome(format, message,
-                         {{"database", Form::string(database_)},
+                         {{"database", Form::string(database())},
                           std::move(subject),
                           {"t", count_form(outcome.t())},
                           {"changed", Form::boolean(outcome.committed())}});
   }
 
  private:
-  Parameters own_parameters() final {
-    Parameters all{database_argument(database_)};
-    append(all, more_parameters(), "Options");
-    return all;
-  }
-
   Status execute(const Session& session) final {
     const auto devices = session.engine != nullptr
                              ? service::local_device_sync(*session.engine, nullptr)
                              : net::remote_device_sync(*session.remote);
     return act(*devices, session);
   }
-
-  std::string database_;
 };
 
 class SyncEnable final : public SyncCommand {
