@@ -23,21 +23,14 @@ std::vector<std::string> key_names(const table::Table& table) {
   return names;
 }
 
-Form texts_form(std::span<const std::string> texts) {
-  std::vector<Form> items;
-  for (const std::string& text : texts) items.push_back(Form::string(text));
-  return Form::vector(std::move(items));
-}
-
 Form imported_table_form(const transfer::TableReport& report) {
   std::vector<Form> columns;
   for (const table::TableColumn& column : report.table.columns) {
-    columns.push_back(record_form(
-        {{"name", Form::string(column.name)},
-         {"type", Form::string(imported_type(column))},
-         {"required", Form::boolean(column.required)},
-         {"unique", Form::boolean(column.unique)},
-         {"refers_to", column.refers_to.empty() ? Form() : Form::string(column.refers_to)}}));
+    columns.push_back(record_form({{"name", Form::string(column.name)},
+                                   {"type", Form::string(imported_type(column))},
+                                   {"required", Form::boolean(column.required)},
+                                   {"unique", Form::boolean(column.unique)},
+                                   {"refers_to", text_or_nil(column.refers_to)}}));
   }
   return record_form({{"table", Form::string(report.table.name)},
                       {"created", Form::boolean(report.created)},

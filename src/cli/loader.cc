@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/show.h"
 #include "edn/text.h"
 
 namespace varve::cli {

@@ -187,6 +187,10 @@ Status print_outcome(Format format, std::string_view message, std::vector<Field>
 
 Form count_form(std::uint64_t count) { return Form::integer(static_cast<std::int64_t>(count)); }
 
-Form text_or_nil(const std::string& text) { return text.empty() ? Form() : Form::string(text); }
+Form instant_form(Millis instant) { return Form::tagged("inst", Form::integer(instant)); }
+
+Form text_or_nil(std::string_view text) {
+  return text.empty() ? Form() : Form::string(std::string(text));
+}
 
 }  // namespace varve::cli

@@ -4,8 +4,10 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "cli/command.h"
 #include "edn/form.h"
@@ -52,6 +54,15 @@ Status print_record(Format format, std::vector<Field> fields);
 Status print_outcome(Format format, std::string_view message, std::vector<Field> fields);
 
 edn::Form count_form(std::uint64_t count);
-edn::Form text_or_nil(const std::string& text);
+edn::Form instant_form(Millis instant);
+edn::Form text_or_nil(std::string_view text);
+
+// A vector of strings.
+template <typename Texts>
+edn::Form texts_form(const Texts& texts) {
+  std::vector<edn::Form> items;
+  for (const std::string& text : texts) items.push_back(edn::Form::string(text));
+  return edn::Form::vector(std::move(items));
+}
 
 }  // namespace varve::cli

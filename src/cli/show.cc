@@ -112,6 +112,4 @@ Status show_stats(const Session& session, const service::View& view) {
                                        {"attributes", count_form(stats.attributes)}});
 }
 
-Form instant_form(Millis instant) { return Form::tagged("inst", Form::integer(instant)); }
-
 }  // namespace varve::cli

@@ -17,6 +17,4 @@ Status show_history(const Session& session, const std::string& database,
                     const service::Source& entity);
 Status show_stats(const Session& session, const service::View& view);
 
-edn::Form instant_form(Millis instant);
-
 }  // namespace varve::cli

@@ -7,7 +7,6 @@
 #include "cli/client_command.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
-#include "cli/show.h"
 #include "cli/stores.h"
 #include "cli/text.h"
 #include "cli/values.h"

@@ -87,9 +87,9 @@ class SinkList final : public SinkCommand {
     VARVE_ASSIGN(const v1::ListSinksResponse listed, sinks.list(database()));
     const auto printer = records_printer(format, {"name", "state", "t", "lag", "error"});
     for (const v1::SinkStatus& sink : listed.sinks()) {
-      VARVE_TRY(printer->row(std::array{
-          Form::string(sink.name()), Form::string(sink.state()), count_form(sink.t()),
-          count_form(sink.lag()), sink.error().empty() ? Form() : Form::string(sink.error())}));
+      VARVE_TRY(printer->row(std::array{Form::string(sink.name()), Form::string(sink.state()),
+                                        count_form(sink.t()), count_form(sink.lag()),
+                                        text_or_nil(sink.error())}));
     }
     return printer->finish();
   }
@@ -127,11 +127,8 @@ class SinkVerify final : public SinkCommand {
         return {};
       }
       const v1::SinkFinding::Row& row = finding.row();
-      std::vector<Form> columns;
-      for (const std::string& column : row.columns()) columns.push_back(Form::string(column));
       return printer->row(std::array{Form::string(row.table()), Form::string(row.key_json()),
-                                     Form::string(row.problem()),
-                                     Form::vector(std::move(columns))});
+                                     Form::string(row.problem()), texts_form(row.columns())});
     };
     VARVE_TRY(sinks.verify(name, show, Cancellation()));
     if (summary.differing() > 0 || format != Format::kTable) VARVE_TRY(printer->finish());

@@ -6,7 +6,6 @@
 
 #include "cli/client_command.h"
 #include "cli/output.h"
-#include "cli/show.h"
 #include "cli/sync_warnings.h"
 #include "cli/text.h"
 #include "net/grpc/sync_calls.h"
@@ -125,10 +124,8 @@ class SyncList final : public SyncCommand {
     VARVE_ASSIGN(const v1::SyncDescription description, devices.describe(database()));
     const auto printer = records_printer(session.format, {"table", "read", "write", "columns"});
     for (const v1::SyncedTable& table : description.tables()) {
-      std::vector<Form> names;
-      for (const std::string& column : table.columns()) names.push_back(Form::string(column));
-      const Form columns = nests(session.format) && !names.empty()
-                               ? Form::vector(std::move(names))
+      const Form columns = nests(session.format) && !table.columns().empty()
+                               ? texts_form(table.columns())
                                : text_or_nil(fmt::to_string(fmt::join(table.columns(), ",")));
       VARVE_TRY(printer->row(std::array{Form::string(table.name()), text_or_nil(table.read()),
                                         text_or_nil(table.write()), columns}));

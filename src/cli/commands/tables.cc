@@ -59,21 +59,18 @@ class ExportCommand final : public ClientCommand {
   transfer::ExportOptions options_;
 };
 
-edn::Form text_or_nil(std::string_view text) {
-  return text.empty() ? edn::Form() : edn::Form::string(std::string(text));
-}
-
 edn::Form column_form(const table::TableColumn& column) {
   using edn::Form;
   const bool refers = !column.refers_to.empty();
-  return Form::map(
-      {Form::keyword("name"), Form::string(column.name), Form::keyword("attribute"),
-       Form::keyword(column.attribute), Form::keyword("type"), text_or_nil(type_name(column.type)),
-       Form::keyword("sql_type"), text_or_nil(column.sql_type), Form::keyword("many"),
-       Form::boolean(column.many), Form::keyword("required"), Form::boolean(column.required),
-       Form::keyword("unique"), Form::boolean(column.unique), Form::keyword("refers_to"),
-       text_or_nil(column.refers_to), Form::keyword("on_delete"),
-       text_or_nil(refers ? on_delete_name(column.on_delete) : "")});
+  return record_form({{"name", Form::string(column.name)},
+                      {"attribute", Form::keyword(column.attribute)},
+                      {"type", text_or_nil(type_name(column.type))},
+                      {"sql_type", text_or_nil(column.sql_type)},
+                      {"many", Form::boolean(column.many)},
+                      {"required", Form::boolean(column.required)},
+                      {"unique", Form::boolean(column.unique)},
+                      {"refers_to", text_or_nil(column.refers_to)},
+                      {"on_delete", text_or_nil(refers ? on_delete_name(column.on_delete) : "")}});
 }
 
 std::vector<edn::Form> nested_row(const table::Table& table) {

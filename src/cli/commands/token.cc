@@ -4,7 +4,6 @@
 
 #include "cli/client_command.h"
 #include "cli/output.h"
-#include "cli/show.h"
 #include "cli/values.h"
 #include "net/grpc/token_calls.h"
 #include "service/tokens.h"
@@ -101,14 +100,11 @@ class TokenList final : public ClientCommand {
 
   // The databases on which the token has just this right.
   static Form granted(const v1::Token& token, v1::Right right, Format format) {
-    std::vector<Form> names;
-    std::string text;
+    std::vector<std::string> names;
     for (const v1::Grant& grant : token.grants()) {
-      if (grant.right() != right) continue;
-      names.push_back(Form::string(grant.database()));
-      text += (text.empty() ? "" : " ") + grant.database();
+      if (grant.right() == right) names.push_back(grant.database());
     }
-    return nests(format) ? Form::vector(std::move(names)) : text_or_nil(text);
+    return nests(format) ? texts_form(names) : text_or_nil(fmt::to_string(fmt::join(names, " ")));
   }
 };
 
