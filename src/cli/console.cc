@@ -6,7 +6,7 @@
 #include <array>
 #include <limits>
 
-#include "cli/loader.h"
+#include "cli/commits.h"
 #include "cli/output.h"
 #include "cli/show.h"
 #include "cli/text.h"
@@ -14,6 +14,7 @@
 #include "edn/instant.h"
 #include "edn/syntax.h"
 #include "edn/text.h"
+#include "service/loader.h"
 
 namespace varve::cli {
 namespace {
@@ -208,9 +209,9 @@ Status Console::transact(Words words) {
     return fail(Code::kInvalid, "a view of the past cannot be written to",
                 place_of_source(words.front()), "return to the present with :current");
   }
-  Loader loader(session_, {view_.database});
+  service::Loader loader(session_.service, {view_.database}, commit_printer(session_.format));
   for (const service::Source& forms : words) VARVE_TRY(loader.add(forms));
-  return loader.finish();
+  return loader.flush();
 }
 
 service::Query Console::query_of(Words words) const {

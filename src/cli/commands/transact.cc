@@ -1,13 +1,14 @@
 #include <fmt/core.h>
 
 #include "cli/client_command.h"
+#include "cli/commits.h"
 #include "cli/input.h"
 #include "cli/interrupt.h"
-#include "cli/loader.h"
 #include "cli/output.h"
 #include "cli/text.h"
 #include "cli/values.h"
 #include "edn/splitter.h"
+#include "service/loader.h"
 
 namespace varve::cli {
 namespace {
@@ -21,7 +22,7 @@ std::unexpected<Error> form_too_large(const edn::Splitter::Piece& piece, const s
 }
 
 // Commits what each read completes, so that a slow pipe's transactions never wait for later ones.
-Status load_file(const std::string& path, const Limits& limits, Loader& loader) {
+Status load_file(const std::string& path, const Limits& limits, service::Loader& loader) {
   const Interrupt interrupt;
   const std::string label = file_label(path);
   ProgressBar bar;
@@ -59,7 +60,7 @@ class TransactCommand final : public ClientCommand {
   }
 
   Status execute(const Session& session) override {
-    Loader loader(session, target_);
+    service::Loader loader(session.service, target_, commit_printer(session.format));
     const Status status = load_file(file_, session.limits, loader);
     if (status && loader.committed() == 0) {
       tell(file_label(file_) + " holds no transactions");
@@ -71,7 +72,7 @@ class TransactCommand final : public ClientCommand {
     return status;
   }
 
-  Loader::Target target_;
+  service::Loader::Target target_;
   std::string file_;
 };
 

@@ -1,28 +1,17 @@
-#include "cli/loader.h"
+#include "service/loader.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
-#include "edn/text.h"
+#include "base/limits.h"
 
-namespace varve::cli {
+namespace varve::service {
 namespace {
 
-constexpr std::size_t kBatchWrites = 1024;
-constexpr std::size_t kBatchBytes = kMiB;
-
-edn::Form tempids_cell(const tx::Tempids& tempids, Format format) {
-  std::vector<edn::Form> entries;
-  for (const auto& [name, id] : tempids) {
-    entries.push_back(edn::Form::string(name));
-    entries.push_back(count_form(raw(id)));
-  }
-  edn::Form map = edn::Form::map(std::move(entries));
-  if (format != Format::kTable) return map;
-  return tempids.empty() ? edn::Form() : edn::Form::string(edn::excerpt(map));
-}
+constexpr std::size_t kLoaderBatchWrites = 1024;
+constexpr std::size_t kLoaderBatchBytes = kMiB;
 
 std::unexpected<Error> with_fate_unknown(Error error, const std::string& key) {
   if (error.remedy.empty()) {
@@ -32,7 +21,7 @@ std::unexpected<Error> with_fate_unknown(Error error, const std::string& key) {
   return std::unexpected(std::move(error));
 }
 
-bool is_doubt(const Result<service::Commit>& outcome) {
+bool is_doubt(const Result<Commit>& outcome) {
   return !outcome && outcome.error().code == Code::kInDoubt;
 }
 
@@ -44,8 +33,7 @@ struct Provenance {
 };
 
 // Names those that are in doubt. Each needs the one before it, so they stand together.
-std::unexpected<Error> doubt_about(const Error& error,
-                                   std::span<const Result<service::Commit>> outcomes,
+std::unexpected<Error> doubt_about(const Error& error, std::span<const Result<Commit>> outcomes,
                                    const Provenance& batch, const std::string& key) {
   const auto begin = std::ranges::find_if(outcomes, is_doubt);
   const std::size_t from = begin - outcomes.begin();
@@ -66,21 +54,20 @@ std::unexpected<Error> doubt_about(const Error& error,
 
 }  // namespace
 
-Loader::Loader(const Session& session, Target target)
-    : session_(session),
-      target_(std::move(target)),
-      printer_(lines_printer(session.format, {"t", "instant", "datoms", "repeated", "tempids"})) {}
+Loader::Loader(Service& service, Target target, Listener listener)
+    : service_(service), target_(std::move(target)), listener_(std::move(listener)) {}
 
-Status Loader::add(service::Source forms) {
-  if (batch_.size() == kBatchWrites || batch_bytes_ + forms.bytes.size() > kBatchBytes) {
+Status Loader::add(Source forms) {
+  if (batch_.size() == kLoaderBatchWrites ||
+      batch_bytes_ + forms.bytes.size() > kLoaderBatchBytes) {
     VARVE_TRY(flush());
   }
   const std::uint64_t earlier = committed_ + batch_.size();
   batch_bytes_ += forms.bytes.size();
-  service::Write write{.database = target_.database,
-                       .forms = std::move(forms),
-                       .key = target_.key,
-                       .needs_previous = !batch_.empty()};
+  Write write{.database = target_.database,
+              .forms = std::move(forms),
+              .key = target_.key,
+              .needs_previous = !batch_.empty()};
   if (target_.expected_basis) write.expected_basis = *target_.expected_basis + earlier;
   if (!write.key.empty() && earlier > 0) write.key += fmt::format("#{}", earlier + 1);
   batch_.push_back(std::move(write));
@@ -91,37 +78,25 @@ Status Loader::flush() {
   if (batch_.empty()) return {};
   batch_bytes_ = 0;
   std::vector<std::uint32_t> lines;
-  for (const service::Write& write : batch_) lines.push_back(write.forms.start.line);
+  for (const Write& write : batch_) lines.push_back(write.forms.start.line);
   const std::string origin = batch_.front().forms.origin;
   const std::uint64_t first = committed_ + 1;
-  auto outcomes = session_.service.transact(std::exchange(batch_, {}));
+  auto outcomes = service_.transact(std::exchange(batch_, {}));
   if (!outcomes) return with_fate_unknown(std::move(outcomes).error(), target_.key);
-  Status printed;
+  std::vector<Commit> commits;
   Status refusal;
-  for (const Result<service::Commit>& outcome : *outcomes) {
+  for (Result<Commit>& outcome : *outcomes) {
     if (!outcome) {
-      refusal = std::unexpected(outcome.error());
-      if (is_doubt(outcome)) {
-        refusal = doubt_about(outcome.error(), *outcomes, {first, origin, lines}, target_.key);
-      }
+      refusal = is_doubt(outcome)
+                    ? doubt_about(outcome.error(), *outcomes, {first, origin, lines}, target_.key)
+                    : std::unexpected(outcome.error());
       break;
     }
-    ++committed_;
-    if (printed) printed = print(*outcome);
+    commits.push_back(*std::move(outcome));
   }
-  if (printed) printed = printer_->flush();
-  return refusal ? printed : refusal;
+  committed_ += commits.size();
+  const Status told = listener_(commits);
+  return refusal ? told : refusal;
 }
 
-Status Loader::finish() {
-  VARVE_TRY(flush());
-  return printer_->finish();
-}
-
-Status Loader::print(const service::Commit& commit) {
-  return printer_->row(std::array{count_form(commit.t), instant_form(commit.instant),
-                                  count_form(commit.datoms), edn::Form::boolean(commit.repeated),
-                                  tempids_cell(commit.tempids, session_.format)});
-}
-
-}  // namespace varve::cli
+}  // namespace varve::service
