@@ -1,11 +1,12 @@
 #include "transfer/import/import.h"
 
 #include "cli/client_command.h"
-#include "cli/import_inputs.h"
 #include "cli/import_report.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "net/postgres/connection.h"
 #include "service/destination.h"
+#include "transfer/import/gather.h"
 
 namespace varve::cli {
 namespace {
@@ -30,6 +31,25 @@ Parameters text_file_parameters(transfer::FileOptions& file) {
       {"--null", "TEXT", "A cell that means no value; repeatable", add_null,
        Parameter::Use::kRepeated},
       flag("--raw", "Keep the apostrophe with which export disarms a formula", file.raw)};
+}
+
+Status check_import_paths(const std::vector<std::string>& paths) {
+  if (paths.empty()) {
+    return fail(Code::kInvalid, "there is nothing to import", {}, "name a file after the database");
+  }
+  for (const std::string& path : paths) {
+    // Taken for a file, it would be quoted in an error, password and all.
+    const std::size_t scheme = path.find("://");
+    if (scheme == std::string::npos || net::is_postgres_url(path)) continue;
+    return fail(Code::kInvalid, "only a URL that starts with postgresql:// can be imported",
+                path.substr(0, scheme) + "://", "download a file first, or pipe it to -");
+  }
+  return {};
+}
+
+Result<std::shared_ptr<transfer::PostgresConnection>> connect_if_postgres(const std::string& path) {
+  if (!net::is_postgres_url(path)) return nullptr;
+  return net::connect_postgres(path);
 }
 
 class ImportCommand final : public ClientCommand {
@@ -63,7 +83,7 @@ class ImportCommand final : public ClientCommand {
     if (database_.contains("://")) {
       return fail(Code::kInvalid, "the database's name comes first", {}, "varve import DB URL");
     }
-    VARVE_TRY(check_input_options(inputs_));
+    VARVE_TRY(check_import_paths(inputs_.paths));
     return transfer::check_import_flags(options_);
   }
 
@@ -81,8 +101,8 @@ class ImportCommand final : public ClientCommand {
 
   Result<transfer::ImportReport> import_all(const Session& session) {
     std::optional<ProgressBar> bar(std::in_place, false);
-    std::optional<Interrupt>
-        interrupt;  // until there is a commit to finish, a signal may just kill
+    // Until there is a commit to finish, a signal may just kill.
+    std::optional<Interrupt> interrupt;
     options_.limits = inputs_.file.limits = session.limits;
     options_.progress = inputs_.progress = [&](std::string_view stage, double fraction) {
       bar->show(fraction, stage);
@@ -93,14 +113,14 @@ class ImportCommand final : public ClientCommand {
       interrupt.emplace();
       tell_import_plan(report, notes_);
     };
-    VARVE_ASSIGN(transfer::ForeignDatabase gathered, gather_inputs(inputs_));
+    VARVE_ASSIGN(transfer::ForeignDatabase gathered, transfer::gather_inputs(inputs_));
     notes_ = std::move(gathered.notes);
     return transfer::run_import(std::move(gathered.inputs), options_,
                                 *service::import_destination(session.service, database_));
   }
 
   std::string database_;
-  InputOptions inputs_;
+  transfer::GatherOptions inputs_{.connect = connect_if_postgres};
   transfer::ImportOptions options_;
   std::vector<std::string> notes_;
 };
