@@ -6,9 +6,9 @@
 
 #include "cli/client_command.h"
 #include "cli/output.h"
-#include "cli/sync_warnings.h"
 #include "cli/text.h"
 #include "net/grpc/sync_calls.h"
+#include "service/sync_warnings.h"
 
 namespace varve::cli {
 namespace {
@@ -81,7 +81,9 @@ class SyncEnable final : public SyncCommand {
     VARVE_ASSIGN(const v1::SyncDescription before, devices.describe(database()));
     VARVE_ASSIGN(const auto tables, session.service.tables({.database = database()}));
     VARVE_TRY(make(devices, change, session.format, "enabled", {"table", Form::string(table_)}));
-    for (const std::string& warning : enable_warnings(table, before, tables)) tell(warning);
+    for (const std::string& warning : service::enable_warnings(table, before, tables)) {
+      tell(warning);
+    }
     return {};
   }
 

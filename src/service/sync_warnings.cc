@@ -1,10 +1,10 @@
-#include "cli/sync_warnings.h"
+#include "service/sync_warnings.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-namespace varve::cli {
+namespace varve::service {
 namespace {
 
 const v1::SyncedTable* find_synced(const v1::SyncDescription& description, std::string_view name) {
@@ -75,4 +75,4 @@ std::vector<std::string> enable_warnings(const v1::SyncedTable& settings,
   return warnings;
 }
 
-}  // namespace varve::cli
+}  // namespace varve::service

@@ -7,7 +7,7 @@
 #include "table/table.h"
 #include "wire/varve_sync.pb.h"
 
-namespace varve::cli {
+namespace varve::service {
 
 // What enabling a table widens, leaves open or takes away, a sentence each. `before` is how the
 // database synced until then, and `tables` are all that it has.
@@ -15,4 +15,4 @@ std::vector<std::string> enable_warnings(const v1::SyncedTable& settings,
                                          const v1::SyncDescription& before,
                                          std::span<const table::Table> tables);
 
-}  // namespace varve::cli
+}  // namespace varve::service
