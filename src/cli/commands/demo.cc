@@ -52,7 +52,8 @@ class DemoCommand final : public Command {
       static_cast<void>(std::signal(SIGHUP, SIG_IGN));
       static_cast<void>(std::raise(SIGTERM));
     }));
-    std::string scratch = fs::absolute(fs::temp_directory_path(error) / "varve-demo-XXXXXX");
+    const fs::path temporary = fs::temp_directory_path(error);
+    std::string scratch = error ? fs::path() : fs::absolute(temporary / "varve-demo-XXXXXX", error);
     if (error || mkdtemp(scratch.data()) == nullptr || chdir(scratch.c_str()) != 0) {
       return fail(Code::kIo, "cannot make a temporary folder", {}, "set TMPDIR to a writable one");
     }
