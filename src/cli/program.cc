@@ -9,7 +9,7 @@
 
 #include "cli/command.h"
 #include "cli/completion.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 
 namespace varve::cli {

@@ -1,6 +1,6 @@
 #include "cli/text.h"
 
-#include "cli/cells.h"
+#include "cli/output/cells.h"
 #include "edn/text.h"
 #include "support/expect.h"
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <set>
 
-#include "cli/client_command.h"
+#include "cli/client/client_command.h"
 #include "cli/interrupt.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/stores.h"
 #include "cli/text.h"
 #include "cli/values.h"

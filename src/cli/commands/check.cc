@@ -1,9 +1,9 @@
 #include "engine/check.h"
 
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/printer.h"
-#include "cli/settings.h"
+#include "cli/options/settings.h"
+#include "cli/output/output.h"
+#include "cli/output/printer.h"
 #include "cli/text.h"
 
 namespace varve::cli {

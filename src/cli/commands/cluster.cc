@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "cli/cluster_options.h"
 #include "cli/interrupt.h"
-#include "cli/printer.h"
-#include "cli/server_options.h"
-#include "cli/settings.h"
+#include "cli/options/cluster_options.h"
+#include "cli/options/server_options.h"
+#include "cli/options/settings.h"
+#include "cli/output/printer.h"
 #include "cli/stores.h"
 #include "cli/values.h"
 #include "cluster/init.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/cluster_options.h"
-#include "cli/output.h"
-#include "cli/printer.h"
-#include "cli/server_options.h"
+#include "cli/options/cluster_options.h"
+#include "cli/options/server_options.h"
+#include "cli/output/output.h"
+#include "cli/output/printer.h"
 #include "model/ids.h"
 #include "net/grpc/channel.h"
 #include "net/hadoop/network.h"

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 
 namespace varve::embedded {

@@ -1,12 +1,12 @@
-#include "cli/console.h"
+#include "cli/client/console.h"
 
 #include <unistd.h>
 
-#include "cli/client_command.h"
-#include "cli/input.h"
+#include "cli/client/client_command.h"
+#include "cli/client/line_editor.h"
+#include "cli/input/input.h"
 #include "cli/interrupt.h"
-#include "cli/line_editor.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 
 namespace varve::cli {

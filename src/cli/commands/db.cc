@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "cli/client_command.h"
-#include "cli/schema_file.h"
-#include "cli/show.h"
+#include "cli/client/client_command.h"
+#include "cli/client/show.h"
+#include "cli/input/schema_file.h"
 #include "cli/text.h"
 #include "cli/values.h"
 

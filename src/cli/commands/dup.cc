@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
+#include "cli/client/client_command.h"
+#include "cli/options/timeout.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
-#include "cli/timeout.h"
 #include "duplication/site.h"
 #include "net/grpc/duplication_calls.h"
 

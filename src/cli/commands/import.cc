@@ -1,9 +1,9 @@
 #include "transfer/import/import.h"
 
-#include "cli/client_command.h"
-#include "cli/import_report.h"
+#include "cli/client/client_command.h"
 #include "cli/interrupt.h"
-#include "cli/output.h"
+#include "cli/output/import_report.h"
+#include "cli/output/output.h"
 #include "net/postgres/connection.h"
 #include "service/destination.h"
 #include "transfer/import/gather.h"

@@ -1,5 +1,5 @@
-#include "cli/client_command.h"
-#include "cli/show.h"
+#include "cli/client/client_command.h"
+#include "cli/client/show.h"
 #include "cli/values.h"
 
 namespace varve::cli {

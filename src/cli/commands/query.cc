@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "cli/client_command.h"
-#include "cli/input.h"
-#include "cli/show.h"
+#include "cli/client/client_command.h"
+#include "cli/client/show.h"
+#include "cli/input/input.h"
 #include "cli/values.h"
 #include "edn/text.h"
 

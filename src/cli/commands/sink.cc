@@ -2,12 +2,12 @@
 
 #include <array>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
-#include "cli/sink_settings.h"
+#include "cli/client/client_command.h"
+#include "cli/options/sink_settings.h"
+#include "cli/options/timeout.h"
+#include "cli/output/output.h"
 #include "cli/sinks.h"
 #include "cli/text.h"
-#include "cli/timeout.h"
 #include "net/grpc/sink_calls.h"
 
 namespace varve::cli {

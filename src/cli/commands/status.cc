@@ -1,4 +1,4 @@
-#include "cli/client_command.h"
+#include "cli/client/client_command.h"
 
 namespace varve::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <ranges>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
+#include "cli/client/client_command.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 #include "net/grpc/sync_calls.h"
 #include "service/sync_warnings.h"

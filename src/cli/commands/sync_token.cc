@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/printer.h"
-#include "cli/sync_key.h"
+#include "cli/options/sync_key.h"
+#include "cli/output/output.h"
+#include "cli/output/printer.h"
 #include "cli/text.h"
 #include "cli/values.h"
 #include "edn/json.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
+#include "cli/client/client_command.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 #include "transfer/export/exporter.h"
 

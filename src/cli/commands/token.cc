@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
+#include "cli/client/client_command.h"
+#include "cli/output/output.h"
 #include "cli/values.h"
 #include "net/grpc/token_calls.h"
 #include "service/tokens.h"

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "cli/client_command.h"
-#include "cli/commits.h"
-#include "cli/input.h"
+#include "cli/client/client_command.h"
+#include "cli/input/input.h"
 #include "cli/interrupt.h"
-#include "cli/output.h"
+#include "cli/output/commits.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 #include "cli/values.h"
 #include "edn/splitter.h"

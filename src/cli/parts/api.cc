@@ -1,4 +1,4 @@
-#include "cli/server_part.h"
+#include "cli/server/server_part.h"
 #include "net/http/api/routes.h"
 
 namespace varve::cli {

@@ -1,6 +1,6 @@
 #include "net/http/console.h"
 
-#include "cli/server_part.h"
+#include "cli/server/server_part.h"
 
 // From cmake/Console.cmake.
 namespace varve::embedded {

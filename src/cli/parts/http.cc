@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/logging.h"
-#include "cli/server_part.h"
+#include "cli/options/tls_options.h"
+#include "cli/server/server_part.h"
 #include "cli/text.h"
-#include "cli/tls_options.h"
 #include "cli/values.h"
 #include "net/http/dispatch.h"
 #include "net/http/tls.h"

@@ -1,6 +1,6 @@
 #include "net/http/monitoring.h"
 
-#include "cli/server_part.h"
+#include "cli/server/server_part.h"
 
 namespace varve::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/sinks.h"
 
-#include "cli/server_part.h"
+#include "cli/server/server_part.h"
 #include "net/grpc/sink_calls.h"
 
 namespace varve::cli {

@@ -1,5 +1,5 @@
-#include "cli/server_part.h"
-#include "cli/sync_key.h"
+#include "cli/options/sync_key.h"
+#include "cli/server/server_part.h"
 #include "cli/values.h"
 #include "net/grpc/sync_calls.h"
 #include "net/http/sync_routes.h"

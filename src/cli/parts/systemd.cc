@@ -1,5 +1,5 @@
 #include "net/process/systemd.h"
-#include "cli/server_part.h"
+#include "cli/server/server_part.h"
 #include "cli/text.h"
 
 namespace varve::cli {

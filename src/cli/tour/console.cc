@@ -12,7 +12,7 @@
 #include <cstdio>
 #include <optional>
 
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 #include "cli/tour/lakes.h"
 

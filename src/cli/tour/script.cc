@@ -10,7 +10,7 @@
 #include <thread>
 #include <tuple>
 
-#include "cli/output.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
 #include "cli/tour/lakes.h"
 
