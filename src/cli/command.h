@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -33,7 +34,7 @@ Setter into(std::string& target);
 Setter into(std::vector<std::string>& target);
 template <typename Target, typename Parse>
 Setter into(Target& target, Parse parse) {
-  return [&target, parse](std::string_view text) -> Status {
+  return [&target, parse = std::move(parse)](std::string_view text) -> Status {
     VARVE_ASSIGN(target, parse(text));
     return {};
   };
@@ -42,7 +43,7 @@ Setter into(Target& target, Parse parse) {
 // Adds each value to a list.
 template <typename Item, typename Parse>
 Setter onto(std::vector<Item>& list, Parse parse) {
-  return [&list, parse](std::string_view text) -> Status {
+  return [&list, parse = std::move(parse)](std::string_view text) -> Status {
     VARVE_ASSIGN(Item item, parse(text));
     list.push_back(std::move(item));
     return {};
