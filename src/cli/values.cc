@@ -11,6 +11,7 @@
 
 #include "cli/text.h"
 #include "edn/instant.h"
+#include "edn/syntax.h"
 #include "edn/text.h"
 
 namespace varve::cli {
@@ -80,6 +81,26 @@ std::optional<in6_addr> as_ipv6(const std::string& host) {
   return inet_pton(AF_INET6, host.c_str(), &address) == 1 ? std::optional(address) : std::nullopt;
 }
 
+Result<Address> read_address(std::uint16_t usual_port, std::string_view text) {
+  constexpr std::string_view kScheme = "http://";
+  std::string_view rest = text;
+  take_run(rest, " ");
+  if (rest.starts_with(kScheme)) rest.remove_prefix(kScheme.size());
+  rest = rest.substr(0, rest.find_last_not_of("/ ") + 1);
+
+  std::optional<std::uint16_t> port = usual_port;
+  if (const std::size_t colon = rest.rfind(':'); colon < rest.size() && !rest.ends_with(']')) {
+    port = whole_text_as<std::uint16_t>(rest.substr(colon + 1));
+    rest = rest.substr(0, colon);
+  }
+  const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
+  std::string host(bracketed ? rest.substr(1, rest.size() - 2) : rest);
+  if (port && (bracketed ? as_ipv6(host).has_value() : is_host_name(host))) {
+    return Address{std::move(host), *port};
+  }
+  return is_not(text, "an address", "write it like 127.0.0.1:4334 or [::1]:4334");
+}
+
 }  // namespace
 
 Result<bool> parse_switch(std::string_view text) {
@@ -116,6 +137,11 @@ Result<Millis> parse_duration(std::string_view text) {
   return is_not(text, "a duration", "give it a unit, as in 500ms, 60s, 1h30m or 7d");
 }
 
+Result<std::string> parse_utf8(std::string_view text) {
+  if (edn::valid_utf8_prefix(text) == text.size()) return std::string(text);
+  return fail(Code::kInvalid, "it is not UTF-8");
+}
+
 Result<service::Moment> parse_moment(std::string_view text) {
   if (const auto t = whole_text_as<std::int64_t>(text); t && *t >= 0) {
     const EntityId id{static_cast<std::uint64_t>(*t)};
@@ -132,6 +158,22 @@ Result<service::Moment> parse_moment(std::string_view text) {
                 "write it like 42, 2026-03-01 or 2026-03-01T09:30:00Z");
 }
 
+Parser<std::uint64_t> count_parser(std::uint64_t most) {
+  return [most](std::string_view text) -> Result<std::uint64_t> {
+    VARVE_ASSIGN(const std::uint64_t count, parse_count(text));
+    if (count > 0 && count <= most) return count;
+    return fail(Code::kInvalid, fmt::format("it must be from 1 to {}", most));
+  };
+}
+
+Parser<Millis> duration_parser(const char* least, const char* most) {
+  return [least, most](std::string_view text) -> Result<Millis> {
+    VARVE_ASSIGN(const Millis time, parse_duration(text));
+    if (time >= parse_duration(least).value() && time <= parse_duration(most).value()) return time;
+    return fail(Code::kInvalid, fmt::format("it must be from {} to {}", least, most));
+  };
+}
+
 std::string Address::text() const {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
@@ -140,8 +182,9 @@ bool Address::is_loopback() const {
   if (in_addr v4{}; inet_pton(AF_INET, host.c_str(), &v4) == 1) {
     return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
   }
-  if (const auto v6 = as_ipv6(host))
+  if (const auto v6 = as_ipv6(host)) {
     return std::ranges::equal(v6->s6_addr, in6addr_loopback.s6_addr);
+  }
   return lower_case(host) == "localhost";
 }
 
@@ -151,24 +194,10 @@ bool Address::is_wildcard() const {
   return v6 && std::ranges::equal(v6->s6_addr, in6addr_any.s6_addr);
 }
 
-Result<Address> parse_address(std::string_view text) {
-  constexpr std::string_view kScheme = "http://";
-  std::string_view rest = text;
-  take_run(rest, " ");
-  if (rest.starts_with(kScheme)) rest.remove_prefix(kScheme.size());
-  rest = rest.substr(0, rest.find_last_not_of("/ ") + 1);
+Result<Address> parse_address(std::string_view text) { return read_address(Address().port, text); }
 
-  std::optional<std::uint16_t> port = Address().port;
-  if (const std::size_t colon = rest.rfind(':'); colon < rest.size() && !rest.ends_with(']')) {
-    port = whole_text_as<std::uint16_t>(rest.substr(colon + 1));
-    rest = rest.substr(0, colon);
-  }
-  const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
-  std::string host(bracketed ? rest.substr(1, rest.size() - 2) : rest);
-  if (port && (bracketed ? as_ipv6(host).has_value() : is_host_name(host))) {
-    return Address{std::move(host), *port};
-  }
-  return is_not(text, "an address", "write it like 127.0.0.1:4334 or [::1]:4334");
+Parser<Address> address_parser(std::uint16_t usual_port) {
+  return std::bind_front(read_address, usual_port);
 }
 
 Result<std::vector<std::string>> parse_addresses(std::string_view text) {

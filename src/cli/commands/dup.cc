@@ -1,13 +1,11 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <chrono>
-#include <future>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
+#include "cli/client/client_command.h"
+#include "cli/options/timeout.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
-#include "cli/values.h"
 #include "duplication/site.h"
 #include "net/grpc/duplication_calls.h"
 
@@ -24,6 +22,13 @@ Result<Response> unless_refused(Result<Response> response) {
   if (verdict.err() == v1::DuplicationVerdict::ERR_OK) return response;
   const bool invalid = verdict.err() == v1::DuplicationVerdict::ERR_INVALID_PARAMETERS;
   return fail(invalid ? Code::kConflict : Code::kNotFound, verdict.hint(), {}, verdict.remedy());
+}
+
+Result<v1::QueryDuplicationResponse> query_duplications(service::Duplications& duplications,
+                                                        const std::string& database) {
+  v1::QueryDuplicationRequest request;
+  request.set_database(database);
+  return unless_refused(duplications.query(request));
 }
 
 std::string ranges_text(const SkippedRanges& ranges) {
@@ -50,20 +55,19 @@ Result<v1::DuplicationFailMode> parse_fail_mode(std::string_view text) {
   return fail(Code::kInvalid, quote(text) + " is not a fail mode", {}, "use slow, skip or fast");
 }
 
-class DupCommand : public ClientCommand {
+class DupCommand : public DatabaseCommand {
  protected:
-  virtual Parameters more_parameters() { return {remote_argument()}; }
+  Parameters more_parameters() override { return {remote_argument()}; }
   virtual Status act(service::Duplications& duplications, Format format) = 0;
 
   Parameter remote_argument() {
     return argument("REMOTE", "The follower's cluster, as in the server's --remote", remote_);
   }
-  [[nodiscard]] const std::string& database() const { return database_; }
 
   template <typename Request>
   [[nodiscard]] Request request_for_remote() const {
     Request request;
-    request.set_database(database_);
+    request.set_database(database());
     request.set_remote(remote_);
     return request;
   }
@@ -71,18 +75,12 @@ class DupCommand : public ClientCommand {
   [[nodiscard]] Status print_done(Format format, std::string_view message,
                                   std::vector<Field> fields = {}) const {
     fields.insert(fields.begin(),
-                  {{"database", Form::string(database_)}, {"remote", Form::string(remote_)}});
-    return print_outcome(format, fmt::format("{} to {}: {}", database_, remote_, message),
+                  {{"database", Form::string(database())}, {"remote", Form::string(remote_)}});
+    return print_outcome(format, fmt::format("{} to {}: {}", database(), remote_, message),
                          std::move(fields));
   }
 
  private:
-  Parameters own_parameters() final {
-    Parameters all{database_argument(database_)};
-    append(all, more_parameters(), "Options");
-    return all;
-  }
-
   Status execute(const Session& session) final {
     if (session.engine == nullptr) {
       return act(*net::remote_duplications(*session.remote), session.format);
@@ -90,7 +88,6 @@ class DupCommand : public ClientCommand {
     return act(*service::local_duplications({*session.engine}, nullptr), session.format);
   }
 
-  std::string database_;
   std::string remote_;
 };
 
@@ -115,9 +112,7 @@ class DupList final : public DupCommand {
   Parameters more_parameters() override { return {}; }
 
   Status act(service::Duplications& duplications, Format format) override {
-    v1::QueryDuplicationRequest request;
-    request.set_database(database());
-    VARVE_ASSIGN(const auto listed, unless_refused(duplications.query(request)));
+    VARVE_ASSIGN(const auto listed, query_duplications(duplications, database()));
     const auto printer = records_printer(
         format, {"dupid", "remote", "status", "fail_mode", "confirmed", "lag", "error", "skipped"});
     for (const v1::DuplicationEntry& entry : listed.entries()) {
@@ -148,9 +143,7 @@ class DupRole final : public DupCommand {
   Parameters more_parameters() override { return {}; }
 
   Status act(service::Duplications& duplications, Format format) override {
-    v1::QueryDuplicationRequest request;
-    request.set_database(database());
-    VARVE_ASSIGN(const auto listed, unless_refused(duplications.query(request)));
+    VARVE_ASSIGN(const auto listed, query_duplications(duplications, database()));
     return print_record(format, {{"role", Form::string(listed.role())},
                                  {"source", text_or_nil(listed.source())},
                                  {"writer", text_or_nil(listed.writer())},
@@ -159,22 +152,13 @@ class DupRole final : public DupCommand {
 };
 
 class DupWait final : public DupCommand {
-  Parameters more_parameters() override {
-    return {
-        remote_argument(),
-        {"--timeout", "DURATION", "Fail after this long (never)", into(timeout_, parse_duration)}};
-  }
+  Parameters more_parameters() override { return {remote_argument(), timeout_option(timeout_)}; }
 
   Status act(service::Duplications& duplications, Format format) override {
     const auto request = request_for_remote<v1::WaitForDuplicationRequest>();
-    Cancellation stop;
-    auto waiting = std::async(std::launch::async, [&] { return duplications.wait(request, stop); });
-    if (timeout_ &&
-        waiting.wait_for(std::chrono::milliseconds(*timeout_)) != std::future_status::ready) {
-      stop.cancel();
-    }
-    const Result<v1::DuplicationEntry> entry = waiting.get();
-    if (!entry && stop.cancelled()) {
+    const Timeout timeout(timeout_);
+    const Result<v1::DuplicationEntry> entry = duplications.wait(request, timeout.cancellation());
+    if (!entry && timeout.has_passed()) {
       return fail(Code::kTimeout, "the follower has not caught up in time", "--timeout",
                   fmt::format("see `varve dup list {}`", database()));
     }

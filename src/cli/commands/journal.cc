@@ -6,8 +6,8 @@
 #include "base/logging.h"
 #include "cli/command.h"
 #include "cli/interrupt.h"
-#include "cli/log_options.h"
-#include "cli/settings.h"
+#include "cli/options/log_options.h"
+#include "cli/options/settings.h"
 #include "cli/values.h"
 #include "journal/node/metered_node.h"
 #include "journal/node/node.h"
@@ -22,12 +22,6 @@ namespace {
 constexpr std::uint16_t kJournalPort = 8485;
 constexpr std::uint16_t kJournalHttpPort = 8480;
 
-template <std::uint16_t kUsualPort>
-Result<Address> parse_node_address(std::string_view text) {
-  Result<Address> completed = parse_address(std::string(text) + ":" + std::to_string(kUsualPort));
-  return completed ? completed : parse_address(text);
-}
-
 Result<TcpListener> listen_for(const char* option, const Address& address) {
   Result<TcpListener> listener = TcpListener::open(address.text());
   if (listener) return listener;
@@ -40,31 +34,16 @@ class JournalCommand final : public Command {
     Parameters all{
         {"--data", "DIR", "The folder of journals, created if need be", into(folder_)},
         {"--listen", "HOST:PORT", "For Hadoop IPC; port 0 picks a free one (127.0.0.1:8485)",
-         into(listen_, parse_node_address<kJournalPort>)},
+         into(listen_, address_parser(kJournalPort))},
         {"--http", "HOST:PORT",
          "For segments (the same host; port 8480 beside 8485, and else a free one)",
-         into(http_, parse_node_address<kJournalHttpPort>)},
+         into(http_, address_parser(kJournalHttpPort))},
         {"--peers", "URI", "An HDFS journal's qjournal:// URI, to repair it from its other nodes",
-         [this](std::string_view text) -> Status {
-           VARVE_ASSIGN(journal::Uri uri, journal::Uri::parse(text));
-           peers_.push_back(std::move(uri));
-           return {};
-         },
-         Parameter::Use::kRepeated},
+         onto(peers_, journal::Uri::parse), Parameter::Use::kRepeated},
         {"--allow", "ADDRESS[/BITS]", "Who may connect to either port (anyone)",
-         [this](std::string_view text) -> Status {
-           VARVE_ASSIGN(const IpRange range, IpRange::parse(text));
-           allow_.push_back(range);
-           return {};
-         },
-         Parameter::Use::kRepeated},
+         onto(allow_, IpRange::parse), Parameter::Use::kRepeated},
         {"--http-host", "NAME", "Another name that this node has in qjournal:// URIs",
-         [this](std::string_view text) -> Status {
-           VARVE_ASSIGN(std::string host, net::parse_web_host(text));
-           site_.hosts.push_back(std::move(host));
-           return {};
-         },
-         Parameter::Use::kRepeated},
+         onto(site_.hosts, net::parse_web_host), Parameter::Use::kRepeated},
         flag("--insecure", "Listen beyond loopback with no --allow", insecure_)};
     append(all, log_.parameters(), "Operation");
     return with_config(std::move(all));

@@ -1,16 +1,16 @@
 #include <ranges>
 
 #include "base/logging.h"
-#include "cli/access_options.h"
-#include "cli/cluster_options.h"
 #include "cli/command.h"
-#include "cli/drain.h"
 #include "cli/interrupt.h"
-#include "cli/log_options.h"
-#include "cli/server_part.h"
-#include "cli/settings.h"
+#include "cli/options/access_options.h"
+#include "cli/options/cluster_options.h"
+#include "cli/options/log_options.h"
+#include "cli/options/settings.h"
+#include "cli/options/tls_options.h"
+#include "cli/server/drain.h"
+#include "cli/server/server_part.h"
 #include "cli/stores.h"
-#include "cli/tls_options.h"
 #include "cli/values.h"
 #include "engine/engine.h"
 #include "net/grpc/forwarder.h"
@@ -23,12 +23,6 @@ namespace varve::cli {
 namespace {
 
 constexpr Millis kUsualSlowQuery = 1000;
-
-Result<Millis> parse_cluster_time(std::string_view text) {
-  VARVE_ASSIGN(const Millis time, parse_duration(text));
-  if (time >= 100 && time <= Millis{3600} * 1000) return time;
-  return fail(Code::kInvalid, "it must be from 100ms to 1h");
-}
 
 class ServeCommand final : public Command {
  public:
@@ -74,6 +68,7 @@ class ServeCommand final : public Command {
   }
 
   Parameters cluster_settings() {
+    const auto cluster_time = duration_parser("100ms", "1h");
     Parameters all{
         journal_option(journal_, "The cluster's journal, as given to `varve cluster init`"),
         store_option(store_),
@@ -81,17 +76,12 @@ class ServeCommand final : public Command {
         {"--advertise", "HOST:PORT", "Where the other servers reach this one (--listen)",
          into(advertise_, parse_address)},
         {"--lease", "DURATION", "A leader that is silent this long is replaced (1s)",
-         into(config_.lease, parse_cluster_time)},
+         into(config_.lease, cluster_time)},
         {"--journal-timeout", "DURATION", "How long to wait for a majority, or for a leader (3s)",
-         into(config_.timeout, parse_cluster_time)},
+         into(config_.timeout, cluster_time)},
         {"--disk-cache", "SIZE", "How much of the store to keep in --data (10GiB)",
          into(disk_cache_, parse_size)}};
-    for (Parameter& setting : all) {
-      setting.set = [this, name = setting.name, set = setting.set](std::string_view text) {
-        cluster_option_ = name;
-        return set(text);
-      };
-    }
+    for (Parameter& setting : all) note_use(setting, cluster_option_);
     return all;
   }
 

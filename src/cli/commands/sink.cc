@@ -1,15 +1,13 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <chrono>
-#include <future>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
-#include "cli/sink_settings.h"
+#include "cli/client/client_command.h"
+#include "cli/options/sink_settings.h"
+#include "cli/options/timeout.h"
+#include "cli/output/output.h"
 #include "cli/sinks.h"
 #include "cli/text.h"
-#include "cli/values.h"
 #include "net/grpc/sink_calls.h"
 
 namespace varve::cli {
@@ -18,9 +16,8 @@ namespace {
 using edn::Form;
 using SinkChange = v1::ChangeSinkRequest;
 
-class SinkCommand : public ClientCommand {
+class SinkCommand : public DatabaseCommand {
  protected:
-  virtual Parameters more_parameters() { return {}; }
   virtual Status act(service::Sinks& sinks, Format format) = 0;
 
   [[nodiscard]] Status validate() const override {
@@ -33,7 +30,7 @@ class SinkCommand : public ClientCommand {
 
   [[nodiscard]] v1::SinkName sink_name() const {
     v1::SinkName name;
-    name.set_database(database_);
+    name.set_database(database());
     name.set_name(name_);
     return name;
   }
@@ -41,13 +38,12 @@ class SinkCommand : public ClientCommand {
 
   [[nodiscard]] Status print_done(Format format, std::string_view done) const {
     return print_outcome(format, fmt::format("{} {}", done, name_),
-                         {{"database", Form::string(database_)}, {"name", Form::string(name_)}});
+                         {{"database", Form::string(database())}, {"name", Form::string(name_)}});
   }
 
  private:
   Parameters own_parameters() final {
-    Parameters all{database_argument(database_)};
-    append(all, more_parameters(), "Options");
+    Parameters all = DatabaseCommand::own_parameters();
     append(all, {connectors_option(connectors_)}, "Settings, with --data");
     return all;
   }
@@ -59,7 +55,6 @@ class SinkCommand : public ClientCommand {
     return act(*sinks, session.format);
   }
 
-  std::string database_;
   std::string name_;
   std::string connectors_;
 };
@@ -89,34 +84,25 @@ class SinkAdd final : public SinkCommand {
 
 class SinkList final : public SinkCommand {
   Status act(service::Sinks& sinks, Format format) override {
-    VARVE_ASSIGN(const v1::ListSinksResponse listed, sinks.list(sink_name().database()));
+    VARVE_ASSIGN(const v1::ListSinksResponse listed, sinks.list(database()));
     const auto printer = records_printer(format, {"name", "state", "t", "lag", "error"});
     for (const v1::SinkStatus& sink : listed.sinks()) {
-      VARVE_TRY(printer->row(std::array{
-          Form::string(sink.name()), Form::string(sink.state()), count_form(sink.t()),
-          count_form(sink.lag()), sink.error().empty() ? Form() : Form::string(sink.error())}));
+      VARVE_TRY(printer->row(std::array{Form::string(sink.name()), Form::string(sink.state()),
+                                        count_form(sink.t()), count_form(sink.lag()),
+                                        text_or_nil(sink.error())}));
     }
     return printer->finish();
   }
 };
 
 class SinkWait final : public SinkCommand {
-  Parameters more_parameters() override {
-    return {
-        sink_argument(),
-        {"--timeout", "DURATION", "Fail after this long (never)", into(timeout_, parse_duration)}};
-  }
+  Parameters more_parameters() override { return {sink_argument(), timeout_option(timeout_)}; }
 
   Status act(service::Sinks& sinks, Format format) override {
     const v1::SinkName name = sink_name();
-    Cancellation stop;
-    auto waiting = std::async(std::launch::async, [&] { return sinks.wait(name, stop); });
-    if (timeout_ &&
-        waiting.wait_for(std::chrono::milliseconds(*timeout_)) != std::future_status::ready) {
-      stop.cancel();
-    }
-    const Result<v1::SinkStatus> status = waiting.get();
-    if (!status && stop.cancelled()) {
+    const Timeout timeout(timeout_);
+    const Result<v1::SinkStatus> status = sinks.wait(name, timeout.cancellation());
+    if (!status && timeout.has_passed()) {
       return fail(Code::kTimeout, "the sink has not caught up in time", "--timeout",
                   "see `varve sink list`");
     }
@@ -141,11 +127,8 @@ class SinkVerify final : public SinkCommand {
         return {};
       }
       const v1::SinkFinding::Row& row = finding.row();
-      std::vector<Form> columns;
-      for (const std::string& column : row.columns()) columns.push_back(Form::string(column));
       return printer->row(std::array{Form::string(row.table()), Form::string(row.key_json()),
-                                     Form::string(row.problem()),
-                                     Form::vector(std::move(columns))});
+                                     Form::string(row.problem()), texts_form(row.columns())});
     };
     VARVE_TRY(sinks.verify(name, show, Cancellation()));
     if (summary.differing() > 0 || format != Format::kTable) VARVE_TRY(printer->finish());

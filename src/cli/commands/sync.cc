@@ -4,69 +4,47 @@
 #include <array>
 #include <ranges>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
-#include "cli/show.h"
-#include "cli/sync_key.h"
-#include "cli/sync_warnings.h"
+#include "cli/client/client_command.h"
+#include "cli/output/output.h"
 #include "cli/text.h"
-#include "cli/values.h"
 #include "net/grpc/sync_calls.h"
+#include "service/sync_warnings.h"
 
 namespace varve::cli {
 namespace {
 
 using edn::Form;
 
-// Protobuf would refuse the whole message, and say less.
-Setter into_utf8(std::string& target) {
-  return [&target](std::string_view text) -> Status {
-    VARVE_TRY(claim_string(text));
-    return into(target)(text);
-  };
-}
-
 Parameter utf8_argument(std::string_view name, std::string_view help, std::string& target) {
   return {name, "", help, into_utf8(target), Parameter::Use::kRequired};
 }
 
-class SyncCommand : public ClientCommand {
+class SyncCommand : public DatabaseCommand {
  protected:
-  virtual Parameters more_parameters() { return {}; }
   virtual Status act(service::DeviceSync& devices, const Session& session) = 0;
-
-  [[nodiscard]] const std::string& database() const { return database_; }
 
   // `subject` is the table or the device.
   Status make(service::DeviceSync& devices, v1::SyncChange change, Format format,
               std::string_view done, Field subject) const {
-    change.set_database(database_);
+    change.set_database(database());
     VARVE_ASSIGN(const v1::SyncOutcome outcome, devices.change(change, {}));
     const std::string& name = subject.value.text();
     const std::string message = outcome.committed() ? fmt::format("{} {}", done, name)
                                                     : fmt::format("{} is {} already", name, done);
     return print_outcome(format, message,
-                         {{"database", Form::string(database_)},
+                         {{"database", Form::string(database())},
                           std::move(subject),
                           {"t", count_form(outcome.t())},
                           {"changed", Form::boolean(outcome.committed())}});
   }
 
  private:
-  Parameters own_parameters() final {
-    Parameters all{database_argument(database_)};
-    append(all, more_parameters(), "Options");
-    return all;
-  }
-
   Status execute(const Session& session) final {
     const auto devices = session.engine != nullptr
                              ? service::local_device_sync(*session.engine, nullptr)
                              : net::remote_device_sync(*session.remote);
     return act(*devices, session);
   }
-
-  std::string database_;
 };
 
 class SyncEnable final : public SyncCommand {
@@ -103,7 +81,9 @@ class SyncEnable final : public SyncCommand {
     VARVE_ASSIGN(const v1::SyncDescription before, devices.describe(database()));
     VARVE_ASSIGN(const auto tables, session.service.tables({.database = database()}));
     VARVE_TRY(make(devices, change, session.format, "enabled", {"table", Form::string(table_)}));
-    for (const std::string& warning : enable_warnings(table, before, tables)) tell(warning);
+    for (const std::string& warning : service::enable_warnings(table, before, tables)) {
+      tell(warning);
+    }
     return {};
   }
 
@@ -146,10 +126,8 @@ class SyncList final : public SyncCommand {
     VARVE_ASSIGN(const v1::SyncDescription description, devices.describe(database()));
     const auto printer = records_printer(session.format, {"table", "read", "write", "columns"});
     for (const v1::SyncedTable& table : description.tables()) {
-      std::vector<Form> names;
-      for (const std::string& column : table.columns()) names.push_back(Form::string(column));
-      const Form columns = nests(session.format) && !names.empty()
-                               ? Form::vector(std::move(names))
+      const Form columns = nests(session.format) && !table.columns().empty()
+                               ? texts_form(table.columns())
                                : text_or_nil(fmt::to_string(fmt::join(table.columns(), ",")));
       VARVE_TRY(printer->row(std::array{Form::string(table.name()), text_or_nil(table.read()),
                                         text_or_nil(table.write()), columns}));
@@ -191,72 +169,6 @@ class SyncCodegen final : public SyncCommand {
   }
 };
 
-class SyncToken final : public Command {
- public:
-  Parameters parameters() override {
-    using Use = Parameter::Use;
-    return {
-        {"--sub", "USER", "The user, whom rules know as auth.sub", string_claim("sub"),
-         Use::kRequired},
-        {"--key-file", "FILE", "The server's secret, or the private key in PEM", into(key_file_),
-         Use::kRequired},
-        {"--alg", "ALG", "As the server's --sync-alg (HS256)",
-         into(settings_.algorithm, parse_jwt_algorithm)},
-        {"--db", "DB", "The database, if more than one syncs", string_claim("db")},
-        {"--claim", "NAME=VALUE", "For rules, as auth.NAME. VALUE is JSON, or else a string",
-         [this](std::string_view text) { return add_claim(text); }, Use::kRepeated},
-        {"--expires-in", "DURATION", "How long it is valid (1h)", into(lifetime_, parse_lifetime)},
-        {"--issuer", "TEXT", "As the server's --sync-issuer", into_utf8(settings_.issuer)},
-        {"--audience", "TEXT", "As the server's --sync-audience", into_utf8(settings_.audience)},
-        format_option(format_)};
-  }
-
-  Status run() override {
-    VARVE_ASSIGN(const auth::JwtKey key, load_jwt_key(settings_, key_file_));
-    VARVE_ASSIGN(const std::string token, key.sign(claims_, system_clock().now(), lifetime_));
-    if (format_ == Format::kTable) return write_out(token + '\n');
-    return print_record(format_, {{"token", Form::string(token)}});
-  }
-
- private:
-  static Result<Millis> parse_lifetime(std::string_view text) {
-    VARVE_ASSIGN(const Millis time, parse_duration(text));
-    if (time >= 1000 && time <= Millis{36'500} * 24 * 3600 * 1000) return time;
-    return fail(Code::kInvalid, "it must be from 1s to 36500d");
-  }
-
-  Setter string_claim(const char* name) {
-    return [this, name](std::string_view text) -> Status {
-      if (text.empty()) return fail(Code::kInvalid, "the value is empty");
-      VARVE_ASSIGN(claims_[name], claim_string(text));
-      return {};
-    };
-  }
-
-  Status add_claim(std::string_view text) {
-    constexpr std::array<std::string_view, 6> kOwn{"sub", "db", "iat", "exp", "iss", "aud"};
-    const std::size_t sign = text.find('=');
-    if (sign == 0 || sign == std::string_view::npos) {
-      return fail(Code::kInvalid, quote(text) + " is not NAME=VALUE", {}, "write it like team=7");
-    }
-    const std::string_view name = text.substr(0, sign);
-    if (std::ranges::count(kOwn, name) != 0) {
-      return fail(Code::kInvalid, quote(name) + " is not set this way", {},
-                  "use --sub, --db, --expires-in, --issuer or --audience");
-    }
-    VARVE_TRY(claim_string(name));
-    VARVE_ASSIGN(std::string json, claim_json(text.substr(sign + 1)));
-    if (claims_.emplace(name, std::move(json)).second) return {};
-    return fail(Code::kInvalid, quote(name) + " is set twice");
-  }
-
-  std::string key_file_;
-  auth::JwtSettings settings_;
-  auth::Claims claims_;
-  Millis lifetime_ = Millis{3600} * 1000;
-  Format format_ = Format::kTable;
-};
-
 const Registration kSyncGroup({"sync", "Sync tables with SQLite on devices",
                                "varve sync list notes"});
 const Registration kSyncEnable(
@@ -275,9 +187,6 @@ const Registration kSyncRevoke({"sync revoke", "Disconnect a device, and refuse 
                                 make<SyncRevoke>});
 const Registration kSyncCodegen({"sync codegen", "Write the client's typed schema, in TypeScript",
                                  "varve sync codegen notes > schema.ts", make<SyncCodegen>});
-const Registration kSyncToken({"sync token", "Sign a token for a user; this needs no server",
-                               "varve sync token --sub u1 --key-file sync.key --claim team=7",
-                               make<SyncToken>});
 
 }  // namespace
 }  // namespace varve::cli

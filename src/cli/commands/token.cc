@@ -2,10 +2,9 @@
 
 #include <array>
 
-#include "cli/client_command.h"
-#include "cli/output.h"
-#include "cli/show.h"
-#include "edn/syntax.h"
+#include "cli/client/client_command.h"
+#include "cli/output/output.h"
+#include "cli/values.h"
 #include "net/grpc/token_calls.h"
 #include "service/tokens.h"
 
@@ -16,19 +15,9 @@ using edn::Form;
 
 constexpr std::array kGrantedRights = {v1::RIGHT_READ, v1::RIGHT_WRITE, v1::RIGHT_ADMIN};
 
-// Protobuf's strings must be UTF-8.
-Status check_token_text(std::string_view text) {
-  if (edn::valid_utf8_prefix(text) == text.size()) return {};
-  return fail(Code::kInvalid, "it is not UTF-8");
-}
-
 Parameter token_name_argument(std::string& target) {
   return {"NAME", "", "The token's name, which its transactions are stamped with",
-          [&target](std::string_view text) {
-            target = text;
-            return check_token_text(text);
-          },
-          Parameter::Use::kRequired};
+          into(target, parse_utf8), Parameter::Use::kRequired};
 }
 
 class TokenCreate final : public ClientCommand {
@@ -44,9 +33,8 @@ class TokenCreate final : public ClientCommand {
     return {name, "DB", help,
             [this, right](std::string_view database) {
               v1::Grant& added = *request_.add_grants();
-              added.set_database(std::string(database));
               added.set_right(right);
-              return check_token_text(database);
+              return into(*added.mutable_database(), parse_utf8)(database);
             },
             Parameter::Use::kRepeated};
   }
@@ -112,14 +100,11 @@ class TokenList final : public ClientCommand {
 
   // The databases on which the token has just this right.
   static Form granted(const v1::Token& token, v1::Right right, Format format) {
-    std::vector<Form> names;
-    std::string text;
+    std::vector<std::string> names;
     for (const v1::Grant& grant : token.grants()) {
-      if (grant.right() != right) continue;
-      names.push_back(Form::string(grant.database()));
-      text += (text.empty() ? "" : " ") + grant.database();
+      if (grant.right() == right) names.push_back(grant.database());
     }
-    return nests(format) ? Form::vector(std::move(names)) : text_or_nil(text);
+    return nests(format) ? texts_form(names) : text_or_nil(fmt::to_string(fmt::join(names, " ")));
   }
 };
 
