@@ -187,11 +187,13 @@ Result<std::size_t> TextStream::convert(std::string_view bytes) {
   }
   char* in = const_cast<char*>(bytes.data());  // iconv only reads it
   std::size_t unread = bytes.size();
-  std::size_t room = kLongestCharacter * bytes.size();
+  std::size_t room = kLongestCharacter * (bytes.size() + 1);
   text_.resize(text_.size() + room);
   char* out = text_.data() + text_.size() - room;
   iconv(converter_.get(), &in, &unread, &out, &room);
   const bool broken = unread > 0 && (ended_ || errno != EINVAL);
+  // Some converters hold each letter back, in case a combining mark follows.
+  if (ended_) iconv(converter_.get(), nullptr, nullptr, &out, &room);
   text_.resize(text_.size() - room);
   if (broken) return undecodable(*in);
   return bytes.size() - unread;

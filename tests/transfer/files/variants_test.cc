@@ -219,6 +219,11 @@ TEST(FileInput, EncodingIsSettledByTheWholeFile) {
   EXPECT_EQ(table_text("t\n\xe4\xe0\n", {.encoding = "windows-1251"}), R"(t:string | "да")");
 }
 
+TEST(FileInput, TheLastLetterIsKeptWhereAMarkCouldFollowIt) {
+  EXPECT_EQ(table_text("t\nanna", {.encoding = "windows-1258"}), R"(t:string | "anna")");
+  EXPECT_EQ(table_text("t\n\xe0\xe1", {.encoding = "windows-1255"}), "t:string | \"\u05d0\u05d1\"");
+}
+
 TEST(FileInput, OtherFilesAreNamed) {
   const std::string packed = gzipped("a,b\n1,2\n");
   EXPECT_TRUE(refused(packed.substr(0, packed.size() - 3), "cut short"));
