@@ -14,6 +14,11 @@ bool holds_json(const ColumnType& type) {
   return type.sql_type == "jsonb" || type.sql_type == "json";
 }
 
+// NaN or an infinity, which the parser reads though JSON has neither.
+bool is_non_finite(const Cell& cell) {
+  return cell.kind == Cell::Kind::kNumber && !edn::is_digit(cell.text.back());
+}
+
 std::optional<ValueView> truth_value(std::string_view text) {
   const auto is = [&](std::string_view word) { return equals_ignoring_case(text, word); };
   if (is("true") || is("t") || is("yes") || is("y") || is("1")) return ValueView::boolean(true);
@@ -155,11 +160,11 @@ std::optional<ValueView> Converter::scalar(const Reading& reading, Cell cell) {
 
 std::optional<ValueView> Converter::text(const Reading& reading, Cell cell) {
   if (reading.rearm && !cell.from_json() && is_disarmed(cell.text)) cell.text.remove_prefix(1);
-  if (holds_json(reading.type)) {
+  if (holds_json(reading.type) && cell.kind != Cell::Kind::kNested) {
     // Export writes JSON that it cannot embed as a string, so a string may be JSON already.
-    const bool valid = cell.kind == Cell::Kind::kNested || json_.parse_value(cell.text);
+    const bool valid = json_.parse_value(cell.text);
     if (!valid && !cell.from_json()) return std::nullopt;
-    if (!valid || cell.text == "NaN" || cell.text.ends_with("Infinity")) {
+    if (!valid || is_non_finite(json_.cells()[0])) {
       held_.clear();
       edn::append_quoted(held_, cell.text);
       return ValueView::string(held_);

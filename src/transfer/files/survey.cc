@@ -218,16 +218,18 @@ unsigned Survey::fit_date(std::string_view text, std::uint64_t line, unsigned tr
 bool Survey::fit_json(Cell cell, std::uint64_t line) {
   if (cell.kind == Cell::Kind::kString) return false;
   if (cell.text.front() == '{' && !declared) sets = false;
-  if (cell.kind == Cell::Kind::kNested && !sets) return true;
-  if (!rules_.json->parse(cell.text)) return false;
-  const std::span<const Cell> cells = rules_.json->cells();
-  if (sets && !ascend_as_longs(cells)) {
-    const bool distinct = are_distinct_strings(cells);
-    sets = distinct || declared;
-    sorted = sorted && distinct && std::ranges::is_sorted(cells, {}, &Cell::text);
+  if (sets) {
+    if (!rules_.json->parse(cell.text)) return false;
+    const std::span<const Cell> cells = rules_.json->cells();
+    if (!ascend_as_longs(cells)) {
+      const bool distinct = are_distinct_strings(cells);
+      sets = distinct || declared;
+      sorted = sorted && distinct && std::ranges::is_sorted(cells, {}, &Cell::text);
+    }
+    if (sets) add_items(cells, line);
   }
-  if (sets) add_items(cells, line);
-  return true;
+  // What is kept as JSON text must pass the converter's test, which allows no NaN within it.
+  return sets || cell.kind == Cell::Kind::kNested || rules_.json->parse_value(cell.text);
 }
 
 void Survey::add_items(std::span<const Cell> cells, std::uint64_t line) {

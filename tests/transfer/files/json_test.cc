@@ -86,5 +86,13 @@ TEST(JsonFile, RowsMayLieDeeperInAnAnswer) {
   EXPECT_TRUE(refused(R"({"a":{"r":[{}]},"b":{"r":[{}]}})", "\"a.r\", \"b.r\""));
 }
 
+TEST(JsonFile, NoColumnOfJsonHoldsABareNan) {
+  EXPECT_EQ(table_text("id,a\n1,\"[1.5, NaN]\"\n"), R"(id:long a:string | 1 "[1.5, NaN]")");
+  EXPECT_EQ(table_text("id,a\n1,\"{\"\"k\"\":Infinity}\"\n"),
+            R"(id:long a:string | 1 "{\"k\":Infinity}")");
+  EXPECT_EQ(table_text(R"([{"a":{}},{"a":NaN},{"a":" NaN"}])"),
+            R"(a:json | "{}" | "\"NaN\"" | "\" NaN\"")");
+}
+
 }  // namespace
 }  // namespace varve::test
