@@ -106,17 +106,32 @@ class FileSource final : public Source {
            way::kUuid | way::kJson;
   }
 
+  [[nodiscard]] std::optional<ColumnType> declared_type(std::size_t field) const {
+    const ColumnType* type = type_in(options_.forced, names_[field]);
+    if (type == nullptr) type = type_in(options_.existing, names_[field]);
+    return type != nullptr ? std::optional(*type) : std::nullopt;
+  }
+
+  // A key that JSON brings late may collide with an earlier one, which then gets another name and
+  // perhaps another declared type. A second reading knows all the names from the start.
   Result<std::vector<Survey>> survey(const SurveyRules& rules) {
+    VARVE_ASSIGN(std::vector<Survey> surveys, survey_once(rules));
+    for (std::size_t field = 0; field < surveys.size(); ++field) {
+      if (surveys[field].declared != declared_type(field)) return survey_once(rules);
+    }
+    return surveys;
+  }
+
+  Result<std::vector<Survey>> survey_once(const SurveyRules& rules) {
     std::vector<Survey> surveys;
     const auto meet_new_fields = [&] {
       if (surveys.size() == records_->headings().size()) return;
       names_ = column_names(records_->headings());
       while (surveys.size() < names_.size()) {
-        const ColumnType* type = type_in(options_.forced, names_[surveys.size()]);
-        if (type == nullptr) type = type_in(options_.existing, names_[surveys.size()]);
-        surveys.emplace_back(rules, type != nullptr ? std::optional(*type) : std::nullopt);
+        surveys.emplace_back(rules, declared_type(surveys.size()));
       }
     };
+    table_.rows = 0;
     meet_new_fields();
     VARVE_TRY(records_->read([&](Block& block) {
       meet_new_fields();

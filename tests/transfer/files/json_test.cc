@@ -94,5 +94,14 @@ TEST(JsonFile, NoColumnOfJsonHoldsABareNan) {
             R"(a:json | "{}" | "\"NaN\"" | "\" NaN\"")");
 }
 
+TEST(JsonFile, ATypeGoesByTheNameThatAColumnEndsUpWith) {
+  std::string text;
+  for (int row = 0; row < 5000; ++row) text += "{\"price $\":1}\n";
+  text += "{\"price €\":2}\n";
+  const Loaded loaded = must(load(text, {.forced = {{"price_dollar", {ValueType::kString}}}}));
+  EXPECT_EQ(loaded.columns, "price_dollar:string price_euro:long");
+  EXPECT_EQ(loaded.rows.size(), 5001);
+}
+
 }  // namespace
 }  // namespace varve::test
