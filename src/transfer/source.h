@@ -56,7 +56,7 @@ class Source {
   [[nodiscard]] virtual const SourceTable& table() const = 0;
   // Converts only `columns`, which are places in table().columns.
   virtual Status scan(std::span<const std::size_t> columns, const Visitor& visit) = 0;
-  // "people.csv, line 7, column 3 (age)"
+  // "people.csv, line 7, column 3 (age)". Only the row, if the table has no columns.
   [[nodiscard]] virtual std::string place(std::uint64_t line, std::size_t column) const = 0;
 };
 

@@ -75,7 +75,7 @@ class FileSource final : public Source {
   }
 
   [[nodiscard]] std::string place(std::uint64_t line, std::size_t column) const override {
-    return field_place(line, columns_[column].field);
+    return columns_.empty() ? row_place(line) : field_place(line, columns_[column].field);
   }
 
  private:
@@ -187,8 +187,12 @@ class FileSource final : public Source {
     return cells;
   }
 
+  [[nodiscard]] std::string row_place(std::uint64_t line) const {
+    return fmt::format("{}, {}", file_.input->name(), records_->where(line));
+  }
+
   [[nodiscard]] std::string field_place(std::uint64_t line, std::size_t field) const {
-    const std::string row = fmt::format("{}, {}", file_.input->name(), records_->where(line));
+    const std::string row = row_place(line);
     if (records_->delimiter() == 0)
       return fmt::format("{}, key {}", row, shown(records_->headings()[field]));
     return fmt::format("{}, column {} ({})", row, field + 1, names_[field]);

@@ -86,7 +86,7 @@ class Concatenation final : public Source {
       own < table.columns.size() ? asked.push_back(own) : gaps.push_back(i);
     }
     return parts_[part]->scan(asked, [&](SourceRows& own) {
-      SourceRows rows = own;
+      SourceRows rows = std::move(own);
       for (const std::size_t gap : gaps) {
         rows.columns.emplace(rows.columns.begin() + static_cast<std::ptrdiff_t>(gap),
                              ValueType::kNil, std::vector<ValueType>(),

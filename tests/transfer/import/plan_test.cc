@@ -1,3 +1,4 @@
+#include "transfer/import/concatenate.h"
 #include "transfer/import/rig.h"
 
 namespace varve::transfer::importer {
@@ -118,6 +119,12 @@ TEST_F(ImportPlan, ADryRunCountsAndCommitsNothing) {
   EXPECT_EQ(report.tables[0].added, 2);
   EXPECT_EQ(report.tables[0].deleted, 1);
   EXPECT_EQ(basis(), before);
+}
+
+TEST_F(ImportPlan, NamesARowOfAFileThatHasNoColumns) {
+  const Input both = concatenate(files({{"t", R"([{"id":1}])"}, {"bare", "[{},{}]"}}));
+  EXPECT_TRUE(fails_with(run({both}, {.keys = {"id"}}), Code::kInvalid,
+                         "bare.csv, record 1, which has no column id"));
 }
 
 }  // namespace
