@@ -148,7 +148,7 @@ Status UniqueCheck::run() {
   if (lost) return refuse(*lost, "", "change one of them, or delete that row with --replace");
 
   VARVE_TRY(match_keys(*plan_.stored_keys, *plan_.keys, [&](auto& stored, const KeyEntry* given) {
-    if (yielding_.has(stored.row)) plan_.together.add(given->row);
+    if (given != nullptr && yielding_.has(stored.row)) plan_.together.add(given->row);
   }));
   if (job_.fits_a_batch(plan_, plan_.together.size())) return {};
   return fail(Code::kLimit,

@@ -129,7 +129,7 @@ class KeyCursor {
 };
 
 // Calls `visit(entry, other)` for each entry of `list`, with the first entry of `others` that has
-// its key, or null.
+// its key, or null. Once `others` fails to be read it is always null, and the failure is returned.
 template <typename Visit>
 Status match_keys(const KeyList& list, const KeyList& others, Visit visit) {
   KeyCursor cursor(list);
