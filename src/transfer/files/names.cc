@@ -132,10 +132,12 @@ std::vector<std::string> column_names(std::span<const std::string> headings) {
   std::ranges::stable_sort(places, {},
                            [&](std::size_t i) { return std::string_view(headings[i]); });
   std::set<std::string> taken;
+  std::map<std::string, int> last_suffix;
   for (const std::size_t i : places) {
     const std::string stem = names[i] + (uses[names[i]] > 1 ? spelled_signs(headings[i]) : "");
     names[i] = stem;
-    for (int n = 2; !taken.insert(names[i]).second; ++n) names[i] = fmt::format("{}_{}", stem, n);
+    int& suffix = last_suffix.try_emplace(stem, 1).first->second;
+    while (!taken.insert(names[i]).second) names[i] = fmt::format("{}_{}", stem, ++suffix);
   }
   return names;
 }

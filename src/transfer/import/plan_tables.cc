@@ -17,13 +17,15 @@ ColumnType type_of(const Typed& column) {
   return {column.type, column.sql_type, column.many};
 }
 
-std::optional<std::size_t> column_named(const table::Table& table, std::string_view name) {
-  auto found = std::ranges::find(table.columns, name, &table::TableColumn::name);
-  if (found == table.columns.end()) {
-    found = std::ranges::find(table.columns, name, [](auto& one) { return snake_case(one.name); });
+// Only a stored column can have a name that is not in snake case already.
+std::optional<std::size_t> column_named(const TablePlan& plan, std::string_view name) {
+  const std::vector<table::TableColumn>& columns = plan.table.columns;
+  const auto found = std::ranges::find(columns, name, &table::TableColumn::name);
+  if (found != columns.end()) return static_cast<std::size_t>(found - columns.begin());
+  for (std::size_t place = 0; plan.before(place) != nullptr; ++place) {
+    if (snake_case(columns[place].name) == name) return place;
   }
-  if (found == table.columns.end()) return std::nullopt;
-  return static_cast<std::size_t>(found - table.columns.begin());
+  return std::nullopt;
 }
 
 Status add_input(Job& job, Input input) {
@@ -80,7 +82,7 @@ Status match_columns(TablePlan& plan) {
   const std::vector<SourceColumn>& given = plan.source->table().columns;
   for (std::size_t from = 0; from < given.size(); ++from) {
     const ColumnPlan how = {Origin::kCopied, {from}, given[from].required};
-    std::optional<std::size_t> place = column_named(plan.table, given[from].name);
+    std::optional<std::size_t> place = column_named(plan, given[from].name);
     if (!place) place = add_column(plan, {.name = given[from].name}, how);
     plan.columns[*place] = how;
     VARVE_TRY(adopt_type(plan, *place));
@@ -231,7 +233,7 @@ Status refuse_unused(Job& job, Flags& flags) {
 
 std::size_t add_column(TablePlan& plan, table::TableColumn column, ColumnPlan how) {
   const std::string stem = column.name;
-  for (int n = 2; column_named(plan.table, column.name); ++n) {
+  for (int n = 2; column_named(plan, column.name); ++n) {
     column.name = fmt::format("{}_{}", stem, n);
   }
   const std::string_view space =
