@@ -18,15 +18,19 @@ bool is_plain_number(ValueView cell) {
          cell.type() == ValueType::kBigint || cell.type() == ValueType::kBigdec;
 }
 
-// Quotes tell an empty text from nil, and keep readers from trimming a text, from splitting it at
-// what they take for the delimiter, and from dropping its row as a total.
+// Whether a reader might split the text, at what it takes for a delimiter or a line end.
+bool may_be_split(std::string_view text) {
+  return std::ranges::any_of(text, [](char c) {
+    return c == ',' || c == ';' || c == '|' || c == '"' || (c >= '\0' && c < ' ');
+  });
+}
+
+// Quotes also tell an empty text from nil, and keep readers from trimming a text and from dropping
+// its row as a total.
 bool needs_quotes(std::string_view text) {
   const auto may_be_padding = [](char c) { return c <= ' ' || c > '~'; };
-  const auto is_special = [](char c) {
-    return c == ',' || c == ';' || c == '|' || c == '"' || (c >= '\0' && c < ' ');
-  };
   return text.empty() || may_be_padding(text.front()) || may_be_padding(text.back()) ||
-         std::ranges::any_of(text, is_special) || files::says_total(text);
+         may_be_split(text) || files::says_total(text);
 }
 
 }  // namespace
@@ -43,8 +47,10 @@ Exporter::Exporter(table::Table table, ExportOptions options)
 std::string_view Exporter::begin() {
   if (options_.format != ExportFormat::kCsv)
     return options_.format == ExportFormat::kJson ? "[" : "";
+  // Import takes a file with every heading in quotes for one where quotes mean nothing.
+  const bool sparing = std::ranges::all_of(table_.columns, needs_quotes, &table::TableColumn::name);
   for (const table::TableColumn& column : table_.columns) {
-    add_csv_text(column.name);
+    add_csv_text(column.name, sparing ? may_be_split(column.name) : needs_quotes(column.name));
     piece_ += ',';
   }
   piece_.back() = '\n';
@@ -78,15 +84,14 @@ void Exporter::add_csv_row(const RowBatch& rows, std::size_t row) {
     } else {
       cell_.clear();
       table::append_text(cell_, table_.columns[i], cell);
-      add_csv_text(cell_);
+      add_csv_text(cell_, needs_quotes(cell_));
     }
     piece_ += ',';
   }
   piece_.back() = '\n';
 }
 
-void Exporter::add_csv_text(std::string_view text) {
-  const bool quoted = needs_quotes(text);
+void Exporter::add_csv_text(std::string_view text, bool quoted) {
   if (quoted) piece_ += '"';
   if (!options_.raw && table::needs_apostrophe(text)) piece_ += '\'';
   for (std::size_t at = text.find('"'); at != std::string_view::npos; at = text.find('"')) {

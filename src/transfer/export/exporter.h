@@ -30,7 +30,7 @@ class Exporter {
 
  private:
   void add_csv_row(const RowBatch& rows, std::size_t row);
-  void add_csv_text(std::string_view text);
+  void add_csv_text(std::string_view text, bool quoted);
   void add_json_row(const RowBatch& rows, std::size_t row);
 
   table::Table table_;
