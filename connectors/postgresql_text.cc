@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/parse_number.h"
 #include "edn/syntax.h"
 
 namespace varve::connectors {
@@ -24,14 +25,6 @@ template <typename Number>
 void append_number(std::string& out, Number number) {
   std::array<char, 32> digits;
   out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
-}
-
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
 }
 
 // Takes text of this shape off the front, where 9 is any digit and f any hex digit.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 
+#include "base/parse_number.h"
 #include "edn/syntax.h"
 #include "sink/json.h"
 #include "wire/varve_sinks.pb.h"
@@ -45,10 +46,8 @@ std::vector<std::string> pointer_steps(const std::string& pointer) {
 
 // Nothing unless `array` is one, and has that item.
 std::optional<std::size_t> item_index(const Json& array, std::string_view step) {
-  std::size_t index = 0;
-  const auto [end, error] = std::from_chars(step.begin(), step.end(), index);
-  const bool found = error == std::errc() && end == step.end() && index < array.size();
-  return array.is_array() && found ? std::optional(index) : std::nullopt;
+  const std::optional<std::size_t> index = parse_number<std::size_t>(step);
+  return array.is_array() && index && *index < array.size() ? index : std::nullopt;
 }
 
 // All the parts of a JSON Schema that may describe one place in a config.

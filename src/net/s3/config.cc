@@ -4,8 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
+
+#include "base/parse_number.h"
 
 namespace varve::net::s3 {
 namespace {
@@ -117,9 +118,8 @@ Status read_attempts(const Environment& environment, Config& config) {
   constexpr const char* kName = "AWS_MAX_ATTEMPTS";
   const std::string text = environment(kName);
   if (text.empty()) return {};
-  const char* end = text.data() + text.size();
-  int attempts = 0;
-  if (std::from_chars(text.data(), end, attempts).ptr != end || attempts < 1) {
+  const int attempts = parse_number<int>(text).value_or(0);
+  if (attempts < 1) {
     return fail(Code::kInvalid, "this is not a number above 0", kName);
   }
   config.max_attempts = std::min(attempts, kMostAttempts);

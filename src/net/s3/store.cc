@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <thread>
 
+#include "base/parse_number.h"
 #include "base/random.h"
 #include "blob/names.h"
 #include "net/s3/encoding.h"
@@ -30,18 +30,12 @@ bool is_object(const Response& response) {
   return response.status / 100 == 2 && !response.header("etag").empty();
 }
 
-std::optional<std::uint64_t> number_in(std::string_view text) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
-
 // The object's size, if the body is exactly what it has of the range that was asked for.
 std::optional<std::uint64_t> size_if_range(const Response& response, std::uint64_t offset,
                                            std::uint64_t size) {
   const std::string range = response.header("content-range");
-  const auto total = number_in(std::string_view(range).substr(range.find('/') + 1));
+  const auto total =
+      parse_number<std::uint64_t>(std::string_view(range).substr(range.find('/') + 1));
   if (!total || *total <= offset) return std::nullopt;
   const std::uint64_t end = std::min(offset + size, *total);
   const bool exact = response.body.size() == end - offset &&
@@ -208,7 +202,7 @@ Result<Store::Part> Store::read_part(const std::string& name, std::uint64_t offs
     // A server may ignore the range, and send the whole object.
     const bool ranged = response.status == 206;
     const auto total = ranged ? size_if_range(response, offset, size)
-                              : number_in(response.header("content-length"));
+                              : parse_number<std::uint64_t>(response.header("content-length"));
     const bool whole = total == response.body.size();
     if (whole ? !arrived_intact(response, last_digest) : !ranged || !total) return std::nullopt;
     if (!ranged) response.body = response.body.substr(std::min(offset, *total), size);

@@ -3,8 +3,9 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
-#include <charconv>
 #include <filesystem>
+
+#include "base/parse_number.h"
 
 namespace varve::transfer::files {
 namespace {
@@ -39,10 +40,7 @@ std::optional<char> delimiter_named(const std::string& word) {
 
 std::optional<std::uint64_t> count_named(const std::string& word) {
   if (word == "none") return 0;
-  std::uint64_t count = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), count);
-  if (error != std::errc{} || end != word.data() + word.size()) return std::nullopt;
-  return count;
+  return parse_number<std::uint64_t>(word);
 }
 
 std::optional<DateOrder> order_named(const std::string& word) {

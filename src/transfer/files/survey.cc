@@ -1,10 +1,10 @@
 #include "transfer/files/survey.h"
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 #include <utility>
 
+#include "base/parse_number.h"
 #include "edn/syntax.h"
 #include "transfer/files/dates.h"
 
@@ -38,11 +38,8 @@ unsigned ways_of(const ColumnType& type) {
 bool ascend_as_longs(std::span<const Cell> cells) {
   std::optional<std::int64_t> last;
   for (const Cell& cell : cells) {
-    std::int64_t n = 0;
-    const auto [end, error] = std::from_chars(cell.text.begin(), cell.text.end(), n);
-    if (cell.kind != Cell::Kind::kNumber || error != std::errc{} || end != cell.text.end() ||
-        (last && *last >= n))
-      return false;
+    const std::optional<std::int64_t> n = parse_number<std::int64_t>(cell.text);
+    if (cell.kind != Cell::Kind::kNumber || !n || (last && *last >= *n)) return false;
     last = n;
   }
   return true;

@@ -1,9 +1,9 @@
 #include "transfer/import/foreign_cell.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
+#include "base/parse_number.h"
 #include "edn/instant.h"
 #include "edn/syntax.h"
 #include "model/convert.h"
@@ -29,13 +29,6 @@ std::string_view spelling(const ForeignCell& cell, std::string& room) {
   return room;
 }
 
-template <typename Number>
-std::optional<Number> parse_all(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 Fit read_boolean(std::string_view text, Column& out) {
   const bool yes = text == "1" || text == "t" || text == "true";
   if (!yes && text != "0" && text != "f" && text != "false") return Fit::kNone;
@@ -43,7 +36,7 @@ Fit read_boolean(std::string_view text, Column& out) {
 }
 
 Fit read_long(std::string_view text, ValueType type, Column& out) {
-  std::optional<std::int64_t> number = parse_all<std::int64_t>(text);
+  std::optional<std::int64_t> number = parse_number<std::int64_t>(text);
   if (!number) {
     if (const auto decimal = Decimal::parse(text)) number = decimal->to_long();
   }
@@ -51,7 +44,7 @@ Fit read_long(std::string_view text, ValueType type, Column& out) {
 }
 
 Fit read_double(std::string_view text, Column& out) {
-  const std::optional<double> number = parse_all<double>(text);
+  const std::optional<double> number = parse_number<double>(text);
   if (!number) return Fit::kNone;
   constexpr std::size_t kSafeDigits = 15;
   if (text.size() <= kSafeDigits) return keep(ValueView::real(*number), out);
