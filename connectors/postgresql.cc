@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/escape.h"
 #include "connectors/connector.h"
 #include "connectors/json.h"
 #include "connectors/postgresql_writer.h"

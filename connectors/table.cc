@@ -7,6 +7,7 @@
 #include <array>
 #include <utility>
 
+#include "base/escape.h"
 #include "edn/syntax.h"
 
 namespace varve::connectors {
@@ -29,12 +30,6 @@ std::optional<Type> type_named(std::string_view name) {
 
 std::string TableName::sql() const {
   return schema.empty() ? sql_name(name) : sql_name(schema) + '.' + sql_name(name);
-}
-
-std::string sql_name(std::string_view name) {
-  std::string out = "\"";
-  for (const char c : name) out.append(c == '"' ? 2 : 1, c);
-  return out + '"';
 }
 
 std::string each_column(std::span<const Column> columns, std::string_view pattern,

@@ -64,9 +64,6 @@ struct Table {
   }
 };
 
-// The only way that a name gets into SQL.
-std::string sql_name(std::string_view name);
-
 // `pattern` for each column, with its SQL name for {0} and its number, from 1, for {1}.
 std::string each_column(std::span<const Column> columns, std::string_view pattern,
                         std::string_view separator = ", ");

@@ -5,10 +5,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <set>
 
+#include "base/escape.h"
 #include "base/parse_number.h"
 #include "edn/syntax.h"
 #include "sink/json.h"
@@ -18,19 +18,6 @@ namespace varve::sink {
 namespace {
 
 using Pointer = Json::json_pointer;
-
-std::string without_percents(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view hex = text.substr(at + 1, 2);
-    unsigned char byte = 0;
-    const bool escape = text[at] == '%' && hex.size() == 2 &&
-                        std::from_chars(hex.begin(), hex.end(), byte, 16).ptr == hex.end();
-    plain += escape ? static_cast<char>(byte) : text[at];
-    if (escape) at += 2;
-  }
-  return plain;
-}
 
 // The library's own pointers throw at what is malformed.
 std::vector<std::string> pointer_steps(const std::string& pointer) {
@@ -102,7 +89,7 @@ class Subschemas {
     const std::string uri = ref.is_string() ? ref.get<std::string>() : "";
     if (uri != "#" && !uri.starts_with("#/")) return nullptr;
     const Json* target = &root_;
-    for (const std::string& step : pointer_steps(without_percents(uri))) {
+    for (const std::string& step : pointer_steps(percent_decode(uri))) {
       const std::optional<std::size_t> index = item_index(*target, step);
       target = index ? &(*target)[*index] : &member(*target, step);
     }
@@ -129,7 +116,7 @@ bool is_url_with_password(std::string_view text) {
   const std::size_t scheme = text.find("://");
   if (scheme == std::string_view::npos) return false;
   std::string_view rest = text.substr(scheme + 3);
-  if (absl::AsciiStrToLower(without_percents(rest)).contains("password=")) return true;
+  if (absl::AsciiStrToLower(percent_decode(rest)).contains("password=")) return true;
   // Elsewhere a path may hold an @, but here it is likelier that a password holds a slash.
   if (!text.starts_with("postgres")) rest = rest.substr(0, rest.find('/'));
   return rest.contains('@') && rest.find(':') < rest.rfind('@');

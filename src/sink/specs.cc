@@ -1,11 +1,11 @@
 #include "sink/specs.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "base/escape.h"
 #include "edn/syntax.h"
 #include "sink/fields.h"
 #include "sink/layout.h"
@@ -22,21 +22,10 @@ std::string materialization_name(const Sink& sink) {
   return fmt::format("varve/{}/{}", sink.database, sink.name);
 }
 
-// Keeps letters, digits and `kept`, and writes any other byte as `mark` and its number.
-std::string escaped(std::string_view text, std::string_view kept, char mark) {
-  std::string out;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    out += absl::ascii_isalnum(byte) || kept.contains(c) ? std::string(1, c)
-                                                         : fmt::format("{}{:02X}", mark, byte);
-  }
-  return out;
-}
-
 std::string state_key(const Layout::Selection& selection, std::uint32_t backfill) {
   std::string key;
   for (const std::string& part : selection.resource_path()) {
-    key += (key.empty() ? "" : "%2F") + escaped(part, "-_+.=", '%');
+    key += (key.empty() ? "" : "%2F") + percent_encode(part, "-_+.=");
   }
   return backfill == 0 ? key : fmt::format("{}.v{}", key, backfill);
 }
@@ -132,8 +121,9 @@ void fill_binding(flow::MaterializationSpec::Binding& out, const Sink& sink,
 flow::CollectionSpec collection_spec(const Sink& sink, const Layout::Binding& binding) {
   constexpr std::size_t kLongestTable = 256;
   flow::CollectionSpec collection;
-  collection.set_name(fmt::format("varve/{}/{}", sink.database,
-                                  escaped(binding.table(), "-_", '+').substr(0, kLongestTable)));
+  collection.set_name(
+      fmt::format("varve/{}/{}", sink.database,
+                  percent_encode(binding.table(), "-_", '+').substr(0, kLongestTable)));
   collection.set_uuid_ptr(kUuidPointer);
   fill_journal(*collection.mutable_partition_template(), collection.name());
   std::string schema = R"({"type":"object","required":[)";

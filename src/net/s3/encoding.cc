@@ -1,12 +1,9 @@
 #include "net/s3/encoding.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <expat.h>
-#include <fmt/format.h>
 #include <openssl/evp.h>
 
-#include <charconv>
 #include <memory>
 
 namespace varve::net::s3 {
@@ -24,36 +21,6 @@ std::string digest(std::string_view bytes, const EVP_MD* kind) {
 }
 
 }  // namespace
-
-std::string url_encode(std::string_view text, std::string_view also_plain) {
-  constexpr std::string_view kUnreserved = "-._~";
-  std::string out;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (absl::ascii_isalnum(byte) || kUnreserved.contains(c) || also_plain.contains(c)) {
-      out += c;
-    } else {
-      out += fmt::format("%{:02X}", byte);
-    }
-  }
-  return out;
-}
-
-std::string url_decode(std::string_view text) {
-  std::string out;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = 0;
-    const char* digits = text.data() + i + 1;
-    if (text[i] == '%' && i + 2 < text.size() &&
-        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
-      out += static_cast<char>(byte);
-      i += 2;
-    } else {
-      out += text[i] == '+' ? ' ' : text[i];
-    }
-  }
-  return out;
-}
 
 std::string sha256_hex(std::string_view bytes) {
   return absl::BytesToHexString(digest(bytes, EVP_sha256()));

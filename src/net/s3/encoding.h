@@ -5,13 +5,8 @@
 #include <string_view>
 #include <vector>
 
-// How S3 spells keys, digests and answers.
+// How S3 spells digests and answers.
 namespace varve::net::s3 {
-
-// Escapes exactly what a signature needs escaped, bar the characters in `also_plain`.
-std::string url_encode(std::string_view text, std::string_view also_plain = {});
-// A plus is a space, as in listings.
-std::string url_decode(std::string_view text);
 
 std::string sha256_hex(std::string_view bytes);
 // Empty where the system forbids MD5.

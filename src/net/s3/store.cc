@@ -6,6 +6,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/escape.h"
 #include "base/parse_number.h"
 #include "base/random.h"
 #include "blob/names.h"
@@ -62,7 +63,7 @@ std::optional<Page> page_in(const Response& response) {
   if (!document) return std::nullopt;
   Page page = {document->all("ListBucketResult/Contents/Key")};
   if (document->first("ListBucketResult/EncodingType") == "url") {
-    for (std::string& key : page.keys) key = url_decode(key);
+    for (std::string& key : page.keys) key = percent_decode(key, ' ');
   }
   if (document->first("ListBucketResult/IsTruncated") == "false") return page;
   page.next = document->first("ListBucketResult/NextContinuationToken");

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/escape.h"
 #include "net/s3/encoding.h"
 
 namespace varve::net::s3 {
@@ -46,11 +47,13 @@ struct Exchange {
   std::array<char, CURL_ERROR_SIZE> detail = {};
 };
 
+// A signature needs exactly these characters left unescaped.
 std::string url_of(const Config& config, const Request& request) {
-  std::string url = config.bucket_url + url_encode(request.key, "/");
+  std::string url = config.bucket_url + percent_encode(request.key, "-._~/");
   char separator = '?';
   for (const auto& [name, value] : request.query) {
-    url += fmt::format("{}{}={}", std::exchange(separator, '&'), name, url_encode(value));
+    url +=
+        fmt::format("{}{}={}", std::exchange(separator, '&'), name, percent_encode(value, "-._~"));
   }
   return url;
 }

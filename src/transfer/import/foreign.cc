@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/escape.h"
 #include "transfer/files/names.h"
 
 namespace varve::transfer {
@@ -261,12 +262,6 @@ std::vector<Input> inputs_of(std::vector<ForeignTable> tables, const ForeignOpti
     inputs.push_back({declared.name, open});
   }
   return inputs;
-}
-
-std::string sql_name(std::string_view name) {
-  std::string quoted = "\"";
-  for (const char c : name) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
 }
 
 std::string sql_list(std::span<const std::string> expressions, ForeignTable::Places columns) {

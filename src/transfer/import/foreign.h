@@ -59,8 +59,6 @@ struct ForeignDatabase {
 
 std::vector<Input> inputs_of(std::vector<ForeignTable> tables, const ForeignOptions& options);
 
-// A name as an SQL identifier, whatever it holds.
-std::string sql_name(std::string_view name);
 // What SELECT lists for these columns, given an expression for each of the table's.
 std::string sql_list(std::span<const std::string> expressions, ForeignTable::Places columns);
 

@@ -6,6 +6,8 @@
 #include <array>
 #include <map>
 
+#include "base/escape.h"
+
 namespace varve::transfer {
 namespace postgres {
 namespace {

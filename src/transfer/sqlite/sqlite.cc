@@ -6,6 +6,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "base/escape.h"
 #include "base/file_system.h"
 #include "transfer/sqlite/database.h"
 
