@@ -2,13 +2,8 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "sink/connection.h"
-
-namespace varve::v1 {
-class SinkSettings;
-}
+#include "base/error.h"
 
 // The JSON that configures a connector, and that it keeps as its state.
 namespace varve::sink {
@@ -22,19 +17,6 @@ struct Traits {
 };
 
 Traits traits_of(std::string_view config_schema, std::string_view resource_schema);
-
-// Checks the settings' JSON, and moves the references in the config to `secrets`. Refuses a secret
-// that is written out.
-Status seal(v1::SinkSettings& settings, const Traits& traits);
-
-struct Unsealed {
-  std::string config_json;
-  std::vector<std::string> secrets;
-
-  // Blanks the secrets, in case a connector quoted one.
-  [[nodiscard]] Error redacted(Error error) const;
-};
-Result<Unsealed> unseal(const v1::SinkSettings& settings, const Outside& outside);
 
 // `given`, which may be empty, with the table's name and the mode filled in.
 std::string resource_config(std::string_view given, const std::string& table, bool delta,

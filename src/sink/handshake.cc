@@ -13,13 +13,6 @@ namespace {
 constexpr std::uint32_t kProtocol = 3032023;
 constexpr int kMostApplies = 3;
 
-Layout only_applied(Layout layout) {
-  // The unapplied ones come last.
-  auto& bindings = *layout.mutable_bindings();
-  while (!bindings.empty() && bindings.rbegin()->unapplied()) bindings.RemoveLast();
-  return layout;
-}
-
 }  // namespace
 
 Result<const materialize::Response*> Handshake::ask(const materialize::Request& request,

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "db/db.h"
-#include "sink/config.h"
+#include "sink/sealing.h"
 #include "sink/session.h"
 
 namespace varve::sink {

@@ -245,6 +245,13 @@ Result<Layout> plan_layout(const Sink& sink, const Traits& traits, const Db& db,
   return next;
 }
 
+Layout only_applied(Layout layout) {
+  // The unapplied ones come last.
+  auto& bindings = *layout.mutable_bindings();
+  while (!bindings.empty() && bindings.rbegin()->unapplied()) bindings.RemoveLast();
+  return layout;
+}
+
 table::TableColumn column_of(const Layout::Field& field) {
   return {.name = field.name(),
           .type = static_cast<ValueType>(field.type()),

@@ -16,6 +16,9 @@ Status resolve_columns(v1::SinkSettings& settings, const Schema& schema);
 Result<Layout> plan_layout(const Sink& sink, const Traits& traits, const Db& db,
                            const Layout& last);
 
+// Without the bindings whose tables the destination may not have yet.
+Layout only_applied(Layout layout);
+
 // Named as its field is.
 table::TableColumn column_of(const Layout::Field& field);
 

@@ -4,7 +4,7 @@
 #include <future>
 #include <optional>
 
-#include "sink/config.h"
+#include "sink/sealing.h"
 #include "sink/source.h"
 #include "sink/transactor.h"
 

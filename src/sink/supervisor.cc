@@ -195,7 +195,6 @@ Supervisor::~Supervisor() {
   std::unique_lock held(parts_->mutex);
   parts_->closing = true;
   parts_->closed.notify_all();
-  parts_->halt_all();
   held.unlock();
   if (parts_->thread.joinable()) parts_->thread.join();
   parts_->halt_all();

@@ -147,9 +147,9 @@ class Verifier {
  private:
   // Returns about how many rows the largest table has.
   Result<std::uint64_t> prepare() {
-    VARVE_ASSIGN(layout_, sink_.layout());
-    auto& bindings = *layout_.mutable_bindings();
-    while (!bindings.empty() && bindings.rbegin()->unapplied()) bindings.RemoveLast();
+    VARVE_ASSIGN(Layout stored, sink_.layout());
+    layout_ = only_applied(std::move(stored));
+    const auto& bindings = layout_.bindings();
     if (layout_.version() == 0 || layout_.backfill() != sink_.definition.backfill()) {
       return still_backfilling();
     }
