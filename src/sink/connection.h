@@ -34,7 +34,7 @@ inline std::optional<std::size_t> frame_size(std::string_view bytes) {
 }
 
 // A stream of frames to and from one connector. Destroying it ends the connector.
-// Threads: the one that made it.
+// Threads: the one that made it, which must outlive it: a child process dies with that thread.
 class Connection {
  public:
   virtual ~Connection() = default;

@@ -1,6 +1,5 @@
 #include "net/process/connectors.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <unistd.h>
@@ -10,7 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "edn/syntax.h"
+#include "net/process/secrets.h"
 #include "sink/last_words.h"
 
 namespace varve::net {
@@ -75,18 +74,14 @@ class ChildConnection final : public sink::Connection {
   std::array<char, kReadBytes> buffer_{};
 };
 
-const char* variable(const char* name) {
-  return std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
-}
-
 // The server's other variables may hold secrets that are not this connector's.
 std::vector<std::string> connector_environment() {
   std::vector<std::string> environment{"FLOW_RUNTIME_CODEC=proto", "LOG_FORMAT=json",
                                        "LOG_LEVEL=info"};
   for (const char* name : {"PATH", "HOME", "LANG", "TZ", "TMPDIR", "LD_LIBRARY_PATH",
                            "SSL_CERT_FILE", "SSL_CERT_DIR", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
-    if (const char* value = variable(name))
-      environment.push_back(fmt::format("{}={}", name, value));
+    const char* value = std::getenv(name);
+    if (value != nullptr) environment.push_back(fmt::format("{}={}", name, value));
   }
   return environment;
 }
@@ -114,38 +109,6 @@ Result<std::unique_ptr<sink::Connection>> start_in(const std::string& folder,
     return fail(Code::kNotFound, fmt::format("there is no connector {} in {}", name, folder));
   }
   return start_connector({path, {path}, connector_environment()});
-}
-
-Result<std::string> read_secret_file(const std::string& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  std::string text(kReadBytes + 1, '\0');
-  const ssize_t size = file.is_open() ? read(file.get(), text.data(), text.size()) : -1;
-  if (size < 0) {
-    return fail(Code::kNotFound,
-                "the server cannot read this secret: " + std::generic_category().message(errno),
-                path);
-  }
-  text.resize(static_cast<std::size_t>(size));
-  if (text.size() > kReadBytes) {
-    return fail(Code::kLimit, fmt::format("a secret takes at most {} bytes", kReadBytes), path);
-  }
-  if (text.ends_with('\n')) text.resize(text.size() - (text.ends_with("\r\n") ? 2 : 1));
-  return text;
-}
-
-Result<std::string> read_secret(const std::string& reference) {
-  const std::string name = reference.substr(reference.find(':') + 1);
-  std::string secret;
-  if (reference.starts_with("file:")) {
-    VARVE_ASSIGN(secret, read_secret_file(name));
-  } else if (const char* value = variable(name.c_str())) {
-    secret = value;
-  } else {
-    return fail(Code::kNotFound, "the server's environment has no variable " + name, {},
-                "set it there, or use file:PATH");
-  }
-  if (edn::valid_utf8_prefix(secret) == secret.size()) return secret;
-  return fail(Code::kInvalid, "the secret is not UTF-8 text", reference);
 }
 
 }  // namespace
