@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "model/column.h"
+#include "transfer/column_type.h"
 #include "transfer/files/dates.h"
-#include "transfer/files/file.h"
 #include "transfer/files/json_parser.h"
 #include "transfer/files/numbers.h"
 #include "transfer/files/records.h"

@@ -4,31 +4,16 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "model/value.h"
+#include "transfer/column_type.h"
 #include "transfer/source.h"
 
 // CSV, TSV, JSON and JSON Lines files, plain or gzipped, as sources. See docs/files.md.
 namespace varve::transfer {
-
-struct ColumnType {
-  ValueType type = ValueType::kNil;
-  std::string sql_type;  // "date", "jsonb"; may be empty
-  bool many = false;
-
-  bool operator==(const ColumnType&) const = default;
-};
-
-// The TYPE of `--type COL=TYPE`: "long", "text", "date", "json", "string[]", ...
-Result<ColumnType> parse_column_type(std::string_view name);
-// A name that parse_column_type reads.
-std::string column_type_name(const ColumnType& type);
 
 // Each flag's value is kept as the user typed it, and is empty if the flag was not given.
 // open_file checks them, and its messages name the flags.
@@ -62,8 +47,5 @@ struct FileOptions {
 // fails here, by line and column. "-" is standard input, which like any pipe is copied to a
 // temporary file. A scan fails if the file has changed since.
 Result<std::unique_ptr<Source>> open_file(const std::string& path, FileOptions options);
-
-// What open_file names the table: "data/Invoice Lines.csv.gz" gives "invoice_lines", "-" "stdin".
-std::string table_name_of(std::string_view path);
 
 }  // namespace varve::transfer

@@ -11,8 +11,6 @@
 #include <numeric>
 #include <set>
 
-#include "transfer/files/file.h"
-
 namespace varve::transfer {
 namespace {
 

@@ -15,4 +15,7 @@ std::string snake_case(std::string_view name);
 // place, from 1.
 std::vector<std::string> column_names(std::span<const std::string> headings);
 
+// A file's table: "data/Invoice Lines.csv.gz" gives "invoice_lines", "-" "stdin".
+std::string table_name_of(std::string_view path);
+
 }  // namespace varve::transfer

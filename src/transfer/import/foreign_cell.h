@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "model/column.h"
-#include "transfer/files/file.h"
+#include "transfer/column_type.h"
 
 namespace varve::transfer {
 

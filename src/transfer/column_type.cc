@@ -1,9 +1,9 @@
+#include "transfer/column_type.h"
+
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <array>
-
-#include "transfer/files/file.h"
 
 namespace varve::transfer {
 namespace {
