@@ -86,5 +86,22 @@ TEST(JsonFile, RowsMayLieDeeperInAnAnswer) {
   EXPECT_TRUE(refused(R"({"a":{"r":[{}]},"b":{"r":[{}]}})", "\"a.r\", \"b.r\""));
 }
 
+TEST(JsonFile, NoColumnOfJsonHoldsABareNan) {
+  EXPECT_EQ(table_text("id,a\n1,\"[1.5, NaN]\"\n"), R"(id:long a:string | 1 "[1.5, NaN]")");
+  EXPECT_EQ(table_text("id,a\n1,\"{\"\"k\"\":Infinity}\"\n"),
+            R"(id:long a:string | 1 "{\"k\":Infinity}")");
+  EXPECT_EQ(table_text(R"([{"a":{}},{"a":NaN},{"a":" NaN"}])"),
+            R"(a:json | "{}" | "\"NaN\"" | "\" NaN\"")");
+}
+
+TEST(JsonFile, ATypeGoesByTheNameThatAColumnEndsUpWith) {
+  std::string text;
+  for (int row = 0; row < 5000; ++row) text += "{\"price $\":1}\n";
+  text += "{\"price €\":2}\n";
+  const Loaded loaded = must(load(text, {.forced = {{"price_dollar", {ValueType::kString}}}}));
+  EXPECT_EQ(loaded.columns, "price_dollar:string price_euro:long");
+  EXPECT_EQ(loaded.rows.size(), 5001);
+}
+
 }  // namespace
 }  // namespace varve::test
