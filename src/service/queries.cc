@@ -62,15 +62,12 @@ struct QueryMeter {
 };
 
 struct ParsedQuery {
-  std::vector<Db> sources;
   edn::Form query;
   std::vector<edn::Form> args;
 };
 
-Result<ParsedQuery> parse(const engine::Engine& engine, const Query& query, Arguments arguments,
-                          SourceReader& reader) {
+Result<ParsedQuery> parse(const Query& query, Arguments arguments, SourceReader& reader) {
   ParsedQuery parsed;
-  VARVE_ASSIGN(parsed.sources, open_views(engine, query.sources));
   VARVE_ASSIGN(parsed.query, reader.read(query.query));
   for (const Source& source : query.args) {
     VARVE_ASSIGN(edn::Form form, reader.read(source));
@@ -90,16 +87,21 @@ Result<ParsedQuery> parse(const engine::Engine& engine, const Query& query, Argu
 
 Status run_query(const engine::Engine& engine, const Query& query, Arguments arguments,
                  const query::Sink& sink, const Cancellation& stop) {
+  VARVE_ASSIGN(const std::vector<Db> opened, open_views(engine, query.sources));
+  return run_query(engine, query, opened, arguments, sink, stop);
+}
+
+Status run_query(const engine::Engine& engine, const Query& query, std::span<const Db> opened,
+                 Arguments arguments, const query::Sink& sink, const Cancellation& stop) {
   const query::Options options{engine.options().limits, query.fuel, &stop};
   QueryMeter meter{"query", engine.options().slow_query};
   SourceReader reader(options.limits);
-  VARVE_ASSIGN(const ParsedQuery parsed, parse(engine, query, arguments, reader));
+  VARVE_ASSIGN(const ParsedQuery parsed, parse(query, arguments, reader));
   const auto count = [&](query::Rows rows) {
     meter.rows += rows.size();
     return sink.rows(std::move(rows));
   };
-  Status outcome =
-      query::run(parsed.query, {parsed.sources, parsed.args}, options, {sink.begin, count});
+  Status outcome = query::run(parsed.query, {opened, parsed.args}, options, {sink.begin, count});
   meter.end(query.sources, parsed.query, outcome);
   return reader.located(std::move(outcome));
 }
@@ -124,22 +126,33 @@ Status run_query(const engine::Engine& engine, const Query& query, const Results
 }
 
 Result<std::string> explain(const engine::Engine& engine, const Query& query) {
+  VARVE_ASSIGN(const std::vector<Db> opened, open_views(engine, query.sources));
+  return explain(engine, query, opened);
+}
+
+Result<std::string> explain(const engine::Engine& engine, const Query& query,
+                            std::span<const Db> opened) {
   const query::Options options{engine.options().limits, query.fuel};
   SourceReader reader(options.limits);
-  VARVE_ASSIGN(const ParsedQuery parsed, parse(engine, query, Arguments::kSeparate, reader));
-  return reader.located(query::explain(parsed.query, {parsed.sources, parsed.args}, options));
+  VARVE_ASSIGN(const ParsedQuery parsed, parse(query, Arguments::kSeparate, reader));
+  return reader.located(query::explain(parsed.query, {opened, parsed.args}, options));
 }
 
 Result<edn::Form> pull(const engine::Engine& engine, const View& view, const Source& pattern,
                        const Source& entity, const Cancellation& stop) {
+  VARVE_ASSIGN(const Db opened, open_view(engine, view));
+  return pull(engine, view, opened, pattern, entity, stop);
+}
+
+Result<edn::Form> pull(const engine::Engine& engine, const View& view, const Db& opened,
+                       const Source& pattern, const Source& entity, const Cancellation& stop) {
   const query::Options options{engine.options().limits, 0, &stop};
   QueryMeter meter{"pull", engine.options().slow_query};
   SourceReader reader(options.limits);
-  VARVE_ASSIGN(const Db db, open_view(engine, view));
   VARVE_ASSIGN(const edn::Form pattern_form, reader.read(pattern));
   VARVE_ASSIGN(const edn::Form entity_form, reader.read(entity));
-  VARVE_ASSIGN(const EntityId id, reader.located(find_entity(db, entity_form)));
-  Result<edn::Form> pulled = query::pull(db, pattern_form, id, options);
+  VARVE_ASSIGN(const EntityId id, reader.located(find_entity(opened, entity_form)));
+  Result<edn::Form> pulled = query::pull(opened, pattern_form, id, options);
   meter.rows = pulled && !pulled->is(edn::Kind::kNil) ? 1 : 0;
   meter.end({&view, 1}, pattern_form, pulled);
   return reader.located(std::move(pulled));

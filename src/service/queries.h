@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "engine/engine.h"
@@ -23,6 +24,15 @@ Status run_query(const engine::Engine& engine, const Query& query, const Results
 Result<std::string> explain(const engine::Engine& engine, const Query& query);
 Result<edn::Form> pull(const engine::Engine& engine, const View& view, const Source& pattern,
                        const Source& entity, const Cancellation& stop);
+
+// For a caller that has opened the views itself, and so must not have them opened again: by then a
+// name may stand for another database. `opened` has one for each view.
+Status run_query(const engine::Engine& engine, const Query& query, std::span<const Db> opened,
+                 Arguments arguments, const query::Sink& sink, const Cancellation& stop);
+Result<std::string> explain(const engine::Engine& engine, const Query& query,
+                            std::span<const Db> opened);
+Result<edn::Form> pull(const engine::Engine& engine, const View& view, const Db& opened,
+                       const Source& pattern, const Source& entity, const Cancellation& stop);
 
 // Queries and pulls that this process has run by these functions, which also log the slow ones.
 std::uint64_t queries_run();

@@ -25,7 +25,7 @@ bool may_lag(const Host& host);
 
 struct Reading {
   engine::SnapshotPtr snapshot;
-  View view;  // the one asked for, but as of `t`, so that it shows the same whenever it is opened
+  View view;  // the one asked for, but as of `t`
   Db db;      // through the view
   T t = 0;
 };

@@ -87,7 +87,7 @@ Result<HttpResponse> pull(const service::Host& host, const HttpCall& call) {
   VARVE_ASSIGN(const EntityId id,
                entity_given(call, reading.db, entity, limits, service::find_entity));
   const Form id_form = count_form(raw(id));
-  VARVE_ASSIGN(Form result, service::pull(host.engine, reading.view, source,
+  VARVE_ASSIGN(Form result, service::pull(host.engine, reading.view, reading.db, source,
                                           service::source_of(id_form, "entity"), stop));
   VARVE_ASSIGN(Record record, reading_record(reading, {{"entity", id_form}}));
   record.emplace_back("result", format.value(std::move(result)));

@@ -93,8 +93,8 @@ class ResultWriter {
   Status run(const engine::Engine& engine, const Cancellation& stop) {
     const query::Sink sink = {[this](const query::Header& header) { return begin(header); },
                               [this](const query::Rows& rows) { return take(rows); }};
-    Status status =
-        service::run_query(engine, asked_.query, service::Arguments::kSeparate, sink, stop);
+    Status status = service::run_query(engine, asked_.query, asked_.dbs,
+                                       service::Arguments::kSeparate, sink, stop);
     if (!truncated_) VARVE_TRY(std::move(status));
     if (is_list()) {
       out_.end_list();
@@ -162,7 +162,7 @@ Result<HttpResponse> explain(const service::Host& host, const HttpCall& call) {
   url.style();  // so that a client can send both routes the same request
   VARVE_TRY(url.finish());
   VARVE_ASSIGN(const auto asked, read_query(host, call));
-  VARVE_ASSIGN(std::string plan, service::explain(host.engine, asked->query));
+  VARVE_ASSIGN(std::string plan, service::explain(host.engine, asked->query, asked->dbs));
   VARVE_ASSIGN(Record record,
                reading_record(asked->readings.front(), {{"plan", Form::string(std::move(plan))}}));
   return respond(call.request, std::move(record));
