@@ -37,10 +37,6 @@ void collect_variables(const Form& form, std::vector<const Form*>& variables) {
   for (const Form& item : form.items()) collect_variables(item, variables);
 }
 
-std::string parameter_name(const Form& rule, std::size_t place) {
-  return rule.text() + ' ' + std::to_string(place);
-}
-
 }  // namespace
 
 QueryOutline::QueryOutline(const Form& query) {
@@ -113,9 +109,8 @@ void QueryTypes::read_rule(const Form& rule) {
   const Form& head = rule.items()[0];
   std::vector<const Form*> parameters;
   collect_variables(head, parameters);
-  for (std::size_t i = 0; i < parameters.size(); ++i) {
-    link(node_named(parameter_name(head.items()[0], i)), node_of(*parameters[i]));
-  }
+  Places& places = rules_[head.items()[0].text()];
+  for (std::size_t i = 0; i < parameters.size(); ++i) pass(places, i, *parameters[i]);
   for (const Form& clause : rule.items().subspan(1)) read_clause(clause);
 }
 
@@ -135,14 +130,19 @@ void QueryTypes::read_clause(const Form& clause) {
   if (!query::is_name(items[0])) return read_pattern(items, schema);
   const std::string& name = items[0].text();
   const bool joins = is_one_of(name, {"not-join", "or-join"});
-  const bool nests = joins || is_one_of(name, {"not", "or", "and"});
-  for (std::size_t i = joins ? 2 : 1; i < items.size(); ++i) {
-    if (nests) {
-      read_clause(items[i]);
-    } else if (is_variable(items[i])) {
-      link(node_named(parameter_name(items[0], i - 1)), node_of(items[i]));
-    }
+  if (joins || is_one_of(name, {"not", "or", "and"})) {
+    for (std::size_t i = joins ? 2 : 1; i < items.size(); ++i) read_clause(items[i]);
+    return;
   }
+  Places& places = rules_[name];
+  for (std::size_t i = 1; i < items.size(); ++i) {
+    if (is_variable(items[i])) pass(places, i - 1, items[i]);
+  }
+}
+
+void QueryTypes::pass(Places& rule, std::size_t place, const Form& variable) {
+  const std::size_t node = node_of(variable);
+  link(rule.try_emplace(place, node).first->second, node);
 }
 
 void QueryTypes::read_pattern(Forms terms, const Schema* schema) {
@@ -226,15 +226,14 @@ std::size_t QueryTypes::root_of(std::size_t node) const {
   return node;
 }
 
-std::size_t QueryTypes::node_named(std::string name) {
-  const auto [entry, is_new] = names_.emplace(std::move(name), nodes_.size());
-  if (is_new) nodes_.push_back({.parent = nodes_.size()});
-  return entry->second;
-}
-
 // A constant is a node of its own. Only one whose type JSON lacks says anything.
 std::size_t QueryTypes::node_of(const Form& term) {
-  if (is_variable(term)) return node_named(std::to_string(scope_) + term.text());
+  if (is_variable(term)) {
+    const auto [entry, is_new] =
+        names_.emplace(std::to_string(scope_) + term.text(), nodes_.size());
+    if (is_new) nodes_.push_back({.parent = nodes_.size()});
+    return entry->second;
+  }
   Node constant{.parent = nodes_.size()};
   if (evidence_ == Evidence::kComparisons && (term.is_tagged("inst") || term.is_tagged("uuid"))) {
     const ValueType type = term.is_tagged("inst") ? ValueType::kInstant : ValueType::kUuid;

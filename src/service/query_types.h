@@ -60,16 +60,19 @@ class QueryTypes {
     std::size_t part = 0;
   };
 
+  // For each of a rule's parameters, a variable that stands there in a head or in a call.
+  using Places = std::map<std::size_t, std::size_t>;
+
   void read_rule(const edn::Form& rule);
   void read_clause(const edn::Form& clause);
   void read_pattern(std::span<const edn::Form> terms, const Schema* schema);
   void read_call(std::span<const edn::Form> call, const edn::Form* result);
+  void pass(Places& rule, std::size_t place, const edn::Form& variable);
   void settle_tuples();
 
   [[nodiscard]] std::optional<Type> attribute_type(const edn::Form& name,
                                                    const Schema* schema) const;
   [[nodiscard]] std::size_t root_of(std::size_t node) const;
-  std::size_t node_named(std::string name);
   std::size_t node_of(const edn::Form& term);
   void settle(std::size_t node, const std::optional<Type>& type);
   void note(const edn::Form& term, ValueType type);
@@ -80,6 +83,7 @@ class QueryTypes {
   std::map<std::string, const Schema*> schemas_;  // by source; null for a collection
   std::size_t scope_ = 0;                         // 0 for :where, then one for each rule
   std::map<std::string, std::size_t> names_;
+  std::map<std::string, Places> rules_;
   std::vector<Node> nodes_;
   std::map<std::string, edn::Form> input_names_;
   std::vector<TuplePart> tuple_parts_;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "edn/composite.h"
 #include "edn/text.h"
@@ -44,11 +46,16 @@ Status check_views_taken(const QueryOutline& outline, std::size_t databases) {
               "query", "write it like :in $ $other");
 }
 
-bool is_pulled_by(const Form& binding, query::Forms find) {
-  return std::ranges::any_of(find, [&](const Form& element) {
-    if (!query::is_application(element)) return is_pulled_by(binding, element.items());
-    return element.items().front().is_symbol("pull") && element.items().back() == binding;
-  });
+// The names that stand for patterns in the pulls of :find.
+void collect_pattern_names(query::Forms find, std::set<std::string_view>& names) {
+  for (const Form& element : find) {
+    const query::Forms items = element.items();
+    if (!query::is_application(element)) {
+      collect_pattern_names(items, names);
+    } else if (items.front().is_symbol("pull") && items.back().is(Kind::kSymbol)) {
+      names.insert(items.back().text());
+    }
+  }
 }
 
 class ArgumentCoercion {
@@ -63,7 +70,8 @@ class ArgumentCoercion {
   [[nodiscard]] const Coercion& general() const { return general_; }
 
   // An argument of another shape than its binding is passed on, for the query to refuse.
-  [[nodiscard]] Result<Form> bound(const Form& binding, const Form& json) const {
+  // `binding` must outlive this object.
+  [[nodiscard]] Result<Form> bound(const Form& binding, const Form& json) {
     if (query::is_variable(binding)) return typed(binding, json);
     const query::Forms parts = binding.items();
     if (parts.empty() || !json.is_sequence()) return general_.untyped(json);
@@ -80,9 +88,31 @@ class ArgumentCoercion {
   }
 
  private:
-  [[nodiscard]] Result<Form> typed(const Form& variable, const Form& json) const {
-    std::optional<QueryTypes::Type> type = matched_.of(variable);
-    if (!type) type = compared_.of(variable);
+  struct Implied {
+    std::optional<QueryTypes::Type> type;
+    bool by_pattern = false;
+  };
+
+  // Looked up once, since a collection binds its variable any number of times.
+  const Implied& implied_for(const Form& variable) {
+    const auto [entry, is_new] = implied_.try_emplace(&variable);
+    if (is_new) {
+      const std::optional<QueryTypes::Type> matched = matched_.of(variable);
+      entry->second = {matched ? matched : compared_.of(variable), matched.has_value()};
+    }
+    return entry->second;
+  }
+
+  [[nodiscard]] Result<Form> each_typed(const Form& variable, const Form& json) {
+    std::vector<Form> items;
+    for (const Form& item : json.items()) {
+      VARVE_ASSIGN(items.emplace_back(), typed(variable, item));
+    }
+    return Form::vector(std::move(items));
+  }
+
+  [[nodiscard]] Result<Form> typed(const Form& variable, const Form& json) {
+    const auto& [type, by_pattern] = implied_for(variable);
     if (!type) return general_.untyped(json);
     const ValueType wanted = type->attribute->type;
     Result<Form> form = Coercion(*type->schema, max_nesting_).value(*type->attribute, json);
@@ -91,8 +121,8 @@ class ArgumentCoercion {
     const bool counts = wanted == ValueType::kLong || wanted == ValueType::kBigint;
     if (counts && json.is(Kind::kSymbol)) return general_.untyped(json);
     // As `contains?` takes them. In a pattern, an array would just match nothing.
-    if (json.is_sequence() && wanted != ValueType::kTuple && !matched_.of(variable)) {
-      Result<Form> each = bound(Form::vector({variable, Form::symbol("...")}), json);
+    if (json.is_sequence() && wanted != ValueType::kTuple && !by_pattern) {
+      Result<Form> each = each_typed(variable, json);
       if (each || wanted != ValueType::kRef) return each;
     }
     return form;
@@ -102,6 +132,7 @@ class ArgumentCoercion {
   QueryTypes compared_;
   Coercion general_;
   std::size_t max_nesting_;
+  std::map<const Form*, Implied> implied_;
 };
 
 }  // namespace
@@ -122,6 +153,11 @@ Result<TypedQuery> TypedQuery::read(Source query, std::span<const Form> args, No
   std::vector<const Form*> bindings = argument_bindings(outline, dbs.size());
   const Form spare;
   bindings.resize(args.size(), &spare);
+  std::set<std::string_view> pattern_names;
+  collect_pattern_names(outline.find, pattern_names);
+  const auto is_pattern = [&](const Form& binding) {
+    return binding.is(Kind::kSymbol) && pattern_names.contains(binding.text());
+  };
 
   // Rules tell the other arguments' types, so texts go first.
   const bool is_json = notation == Notation::kJson;
@@ -131,7 +167,7 @@ Result<TypedQuery> TypedQuery::read(Source query, std::span<const Form> args, No
     const bool is_tagged_text =
         is_json && states_its_type(args[i]) && args[i].items()[0].is_keyword("#edn");
     const Form& arg = is_tagged_text ? args[i].items()[1] : args[i];
-    const bool is_code = query::is_name(*bindings[i]) || is_pulled_by(*bindings[i], outline.find);
+    const bool is_code = query::is_name(*bindings[i]) || is_pattern(*bindings[i]);
     std::string origin = "argument " + std::to_string(i + 1);
     if (arg.is(Kind::kString) && (is_code || is_tagged_text)) {
       sources.push_back({.bytes = arg.text(), .origin = std::move(origin)});
@@ -151,12 +187,12 @@ Result<TypedQuery> TypedQuery::read(Source query, std::span<const Form> args, No
   }
   if (values.empty()) return typed;
 
-  const ArgumentCoercion coercion(outline, typed.rules_, dbs, limits.max_nesting);
+  ArgumentCoercion coercion(outline, typed.rules_, dbs, limits.max_nesting);
   for (const std::size_t i : values) {
     Result<Form> form;
     if (bindings[i]->is_symbol("%")) {
       form = fail(Code::kInvalid, "rules are not JSON", {}, "give them as a string of EDN");
-    } else if (is_pulled_by(*bindings[i], outline.find)) {
+    } else if (is_pattern(*bindings[i])) {
       form = coercion.general().pull_pattern(args[i]);
     } else {
       form = coercion.bound(*bindings[i], args[i]);
