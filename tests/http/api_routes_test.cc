@@ -32,6 +32,7 @@ TEST(ApiRoutes, AreThoseOfTheOpenApiFile) {
   std::multiset<std::string> served;
   for (const HttpRoute& route : routes) {
     served.insert(line(route.method, route.path, route.operation == service::Operation::kPublic));
+    EXPECT_EQ(route.prompt, route.path == "/healthz" || route.path == "/readyz") << route.path;
   }
 
   std::ostringstream text;

@@ -280,6 +280,29 @@ TEST_F(Front, EndlessResponsesAreBoundedApartAndEndWithTheirClients) {
   EXPECT_TRUE(comes_true([&] { return begin("GET /feed").until("\r\n").contains(" 200 "); }));
 }
 
+TEST_F(Front, APromptRouteAnswersWhileEveryThreadIsTaken) {
+  options.threads = 1;
+  add("/slow", [this](const HttpCall&) {
+    stage = 1;
+    comes_true([&] { return stage == 2; });
+    return HttpResponse::text(200, "finished");
+  });
+  add("/alive", [this](const HttpCall&) {
+    return HttpResponse::text(200, "at stage " + std::to_string(stage.load()));
+  });
+  front.routes.back().prompt = true;
+  start();
+  RawClient slow = begin("GET /slow");
+  ASSERT_TRUE(comes_true([&] { return stage == 1; }));
+  RawClient probe(address,
+                  "GET /alive HTTP/1.1\r\n\r\nGET /alive HTTP/1.1\r\nConnection: close\r\n\r\n");
+  const std::string both = probe.rest();
+  EXPECT_TRUE(says(both, "at stage 1\nHTTP/1.1 200"));
+  EXPECT_TRUE(both.ends_with("close\r\n\r\nat stage 1\n"));
+  stage = 2;
+  EXPECT_TRUE(says(slow.rest(), "finished"));
+}
+
 TEST_F(Front, StoppingFinishesRequestsInHandAndEndsEndlessOnes) {
   options.endless = 1;
   options.drain = 10 * kFrontPatience;

@@ -49,6 +49,8 @@ class RoutedErrand final : public HttpErrand {
     return admitted_ && takes_websockets() ? &route_->websocket->upgrade : nullptr;
   }
 
+  [[nodiscard]] bool is_prompt() const override { return route_ != nullptr && route_->prompt; }
+
   HttpResponse answer(const HttpRequest& request) override {
     if (admitted_ && route_ == nullptr) return dressed(request, preflight_response(request));
     Result<HttpResponse> response = handle(request);

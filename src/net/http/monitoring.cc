@@ -54,9 +54,10 @@ void add_monitoring_routes(HttpRoutes& routes, std::optional<service::Monitor>& 
     return monitoring_response(service::overview_json(monitor->overview(call.gate, call.caller)) +
                                '\n');
   };
-  routes.push_back(
-      {"GET", kHealthPath, Operation::kPublic, [](const HttpCall&) { return health_response(); }});
-  routes.push_back({"GET", kReadinessPath, Operation::kPublic, ready});
+  const auto alive = [](const HttpCall&) { return health_response(); };
+  // A server that is only busy must not look dead.
+  routes.push_back({"GET", kHealthPath, Operation::kPublic, alive, std::nullopt, true});
+  routes.push_back({"GET", kReadinessPath, Operation::kPublic, ready, std::nullopt, true});
   routes.push_back({"GET", kMetricsPath, Operation::kMonitor, scrape});
   routes.push_back({"GET", kOverviewPath, Operation::kLook, look});
 }

@@ -34,6 +34,8 @@ struct HttpRoute {
   std::function<Result<HttpResponse>(const HttpCall&)> handle;
   // WebSockets must authenticate themselves, so any web page may open one.
   std::optional<WebSocketRoute> websocket;
+  // The handler gets no thread, and so answers while all are taken. See HttpErrand::is_prompt.
+  bool prompt = false;
 };
 
 // The first that matches is taken.

@@ -328,6 +328,10 @@ class HttpServer final : public TcpServer {
   }
 
   void enqueue(HttpCaller& caller) {
+    if (caller.errand->is_prompt()) {
+      move_to(answered_, caller);
+      return answer(caller, 0);  // if so little does not fit, the peer is not reading
+    }
     if (queued_.size() >= kMostQueuedRequests) {
       return refuse(caller, too_busy("too many requests are waiting"));
     }
@@ -340,10 +344,7 @@ class HttpServer final : public TcpServer {
       HttpCaller& caller = *queued_.front();
       move_to(answered_, caller);
       try {
-        caller.answerer = std::jthread([this, &caller] {
-          const bool goes_on = answer(caller);
-          asio::post(loop_, [this, &caller, goes_on] { resume(caller, goes_on); });
-        });
+        caller.answerer = std::jthread([this, &caller] { answer(caller, options_.patience); });
       } catch (const std::system_error& error) {
         warn(error.what());
         forget(caller);
@@ -365,8 +366,8 @@ class HttpServer final : public TcpServer {
     });
   }
 
-  // On a thread of its own.
-  [[nodiscard]] bool answer(HttpCaller& caller) {
+  // On a thread of its own, unless the errand is prompt.
+  void answer(HttpCaller& caller, Millis patience) {
     Exchange& exchange = caller.exchange;
     HttpResponse response = caller.errand->answer(exchange.request);
     if (response.endless && ++endless_count_ > most_endless_) {
@@ -376,7 +377,8 @@ class HttpServer final : public TcpServer {
     }
     if (response.endless) asio::post(loop_, [this, &caller] { count_apart(caller); });
     if (stopping_) exchange.keep_alive = false;
-    return caller.respond(std::move(response), options_.patience);
+    const bool goes_on = caller.respond(std::move(response), patience);
+    asio::post(loop_, [this, &caller, goes_on] { resume(caller, goes_on); });
   }
 
   void count_apart(HttpCaller& caller) {
@@ -387,7 +389,7 @@ class HttpServer final : public TcpServer {
 
   void resume(HttpCaller& caller, bool goes_on) {
     const auto held = *caller.place;
-    caller.answerer.join();
+    if (caller.answerer.joinable()) caller.answerer.join();
     if (caller.list == &endless_) --endless_count_;
     end_errand(caller);
     if (goes_on && !stopping_) {

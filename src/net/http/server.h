@@ -103,7 +103,10 @@ class HttpErrand {
   [[nodiscard]] virtual std::optional<std::size_t> body_bytes() const = 0;
   // Null unless the request may open a WebSocket.
   [[nodiscard]] virtual const UpgradeHandler* upgrade() const { return nullptr; }
-  // Only this one has a thread to itself, and may wait.
+  // Whether the answer is short and made without waiting. Then it is given on the event loop, and
+  // never queues for a thread.
+  [[nodiscard]] virtual bool is_prompt() const { return false; }
+  // Only this one has a thread to itself, and may wait, unless it is prompt.
   virtual HttpResponse answer(const HttpRequest& request) = 0;
   // Words an error that the server met: too large a body, say, or a producer's early failure.
   virtual HttpResponse refuse(const HttpRequest& request, Error error) = 0;
