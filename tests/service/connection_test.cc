@@ -3,6 +3,7 @@
 #include <atomic>
 #include <latch>
 
+#include "net/grpc/channel.h"
 #include "net/grpc/client.h"
 #include "net/grpc/server.h"
 #include "net/grpc/traffic.h"
@@ -58,6 +59,27 @@ TEST_F(ConnectionTest, ARequestPastTheMessageLimitNamesTheFlag) {
   const auto client = remote_service({address_}, "");
   EXPECT_TRUE(fails_with(client->transact({{"any", {std::string(65 * kMiB, ' ')}}}), Code::kLimit,
                          "--max-transaction-bytes"));
+}
+
+TEST_F(ConnectionTest, HealthFailsAsSoonAsTheServerDrains) {
+  const std::string serving = "\x08\x01";  // a HealthCheckResponse
+  const std::string not_serving = "\x08\x02";
+  Cancellation draining;
+  const Cancellation never;
+  const auto server = must(serve_grpc(service::Host{*engine_}, "127.0.0.1:0", {}, {}, &draining));
+  const auto channel = open_channel(server->address(), {});
+  const auto begin = [&](const std::string& method) {
+    auto call = must(channel->call("/grpc.health.v1.Health/" + method, never));
+    call->write({}, true);
+    return call;
+  };
+  const auto watch = begin("Watch");
+  EXPECT_EQ(must(watch->read()), serving);
+  EXPECT_EQ(must(begin("Check")->read()), serving);
+  draining.cancel();
+  EXPECT_EQ(must(watch->read()), not_serving);
+  EXPECT_EQ(must(begin("Check")->read()), not_serving);
+  must(remote_service({server->address()}, "")->status());
 }
 
 TEST(WorkersTest, RefusesPastItsBoundAndFinishesWhatItTook) {

@@ -314,11 +314,6 @@ class Dispatcher::ThreadedCall final : public StreamingCall, Call {
   [[nodiscard]] const service::Caller& caller() const override { return caller_; }
   [[nodiscard]] const Cancellation& stop() const override { return stop_; }
 
-  void wait_until_stopped() override {
-    std::unique_lock lock(waiting_);
-    woken_.wait(lock, [this] { return stop_.cancelled(); });
-  }
-
   Result<std::optional<std::string>> read() override {
     if (method().streams_requests && !stop_.cancelled()) begin_read();
     std::unique_lock lock(waiting_);

@@ -28,7 +28,6 @@ class ForwardedCall final : public Call {
 
   [[nodiscard]] const service::Caller& caller() const override { return caller_; }
   [[nodiscard]] const Cancellation& stop() const override { return carrier_.stop(); }
-  void wait_until_stopped() override { carrier_.wait_until_stopped(); }
   Status wait_for_room() override { return carrier_.wait_for_room(); }
   void send_last(std::string message) override { end_.set_response(std::move(message)); }
 

@@ -59,7 +59,6 @@ class GuardedCall final : public Call {
 
   [[nodiscard]] const Caller& caller() const override { return call_.caller(); }
   [[nodiscard]] const Cancellation& stop() const override { return call_.stop(); }
-  void wait_until_stopped() override { call_.wait_until_stopped(); }
   void send(std::string message) override { call_.send(std::move(message)); }
 
   Status require(Operation operation, std::string_view database) override {

@@ -33,7 +33,6 @@ class Call {
   // Cancelled when the client gives up, its token is revoked or the server stops. That ends every
   // wait below.
   [[nodiscard]] virtual const Cancellation& stop() const = 0;
-  virtual void wait_until_stopped() = 0;
 
   // The next request; nothing when there are no more.
   virtual Result<std::optional<std::string>> read() = 0;

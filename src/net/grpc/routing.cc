@@ -21,7 +21,6 @@ class RewindableCall final : public Call {
 
   [[nodiscard]] const service::Caller& caller() const override { return call_.caller(); }
   [[nodiscard]] const Cancellation& stop() const override { return call_.stop(); }
-  void wait_until_stopped() override { call_.wait_until_stopped(); }
   Status wait_for_room() override { return call_.wait_for_room(); }
   void send_last(std::string message) override { call_.send_last(std::move(message)); }
 

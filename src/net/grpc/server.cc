@@ -18,13 +18,15 @@ struct HostedServer final : GrpcServer {
   Traffic* traffic() override { return transport->traffic(); }
 
   const service::Host host;
+  Cancellation never_draining;
   std::unique_ptr<GrpcServer> transport;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<GrpcServer>> serve_grpc(const service::Host& host, const std::string& listen,
-                                               Methods methods, const GrpcSecurity& security) {
+                                               Methods methods, const GrpcSecurity& security,
+                                               const Cancellation* draining) {
   auto server = std::make_unique<HostedServer>(host);
   engine::Engine& engine = host.engine;
   add_corium_catalog(methods, engine);
@@ -34,7 +36,7 @@ Result<std::unique_ptr<GrpcServer>> serve_grpc(const service::Host& host, const 
   add_cluster(methods, server->host);
   add_tokens(methods, server->host);
   add_varve_tables(methods, engine);
-  add_health_and_reflection(methods, engine);
+  add_health_and_reflection(methods, draining != nullptr ? *draining : server->never_draining);
   const service::Gate& gate = host.gate != nullptr ? *host.gate : service::open_gate();
   if (host.router != nullptr) {
     VARVE_TRY(route_to_leader(methods, *host.router, gate, security.within_cluster));

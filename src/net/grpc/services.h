@@ -14,7 +14,7 @@ void add_corium_peer_server(Methods& methods, engine::Engine& engine);
 void add_varve(Methods& methods, const service::Host& host);
 void add_cluster(Methods& methods, const service::Host& host);
 void add_varve_tables(Methods& methods, engine::Engine& engine);
-void add_health_and_reflection(Methods& methods, engine::Engine& engine);
+void add_health_and_reflection(Methods& methods, const Cancellation& draining);
 
 // varve.v1.Varve/Transact.
 std::unique_ptr<Session> open_transact_stream(const service::Host& host,

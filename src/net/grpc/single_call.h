@@ -16,7 +16,6 @@ class SingleCall final : public Call {
 
   [[nodiscard]] const service::Caller& caller() const override { return caller_; }
   [[nodiscard]] const Cancellation& stop() const override { return stop_; }
-  void wait_until_stopped() override {}
   Result<std::optional<std::string>> read() override {
     return std::exchange(request_, std::nullopt);
   }

@@ -2,6 +2,8 @@
 #include <google/protobuf/descriptor.pb.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "net/grpc/errors.h"
 #include "net/grpc/handlers.h"
@@ -19,13 +21,15 @@
 namespace varve::net {
 namespace {
 
-using engine::Engine;
 using google::protobuf::DescriptorPool;
 using google::protobuf::FileDescriptor;
 using grpc::health::v1::HealthCheckRequest;
 using grpc::health::v1::HealthCheckResponse;
 using grpc::reflection::v1::ServerReflectionRequest;
 using grpc::reflection::v1::ServerReflectionResponse;
+
+// A Cancellation wakes nobody, so a watch looks at it this often.
+constexpr std::chrono::milliseconds kHealthGlance{100};
 
 std::vector<std::string> service_names() {
   std::vector<std::string> names;
@@ -50,19 +54,31 @@ std::string health(HealthCheckResponse::ServingStatus status) {
   return response.SerializeAsString();
 }
 
+HealthCheckResponse::ServingStatus serving_status(const Cancellation& draining) {
+  return draining.cancelled() ? HealthCheckResponse::NOT_SERVING : HealthCheckResponse::SERVING;
+}
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature of a prompt handler
-Status check(Engine& /*engine*/, HealthCheckRequest request, const service::Caller& /*caller*/,
-             const Reply& reply) {
+Status check(const Cancellation& draining, HealthCheckRequest request,
+             const service::Caller& /*caller*/, const Reply& reply) {
   if (!is_served(request.service())) return fail(Code::kNotFound, "there is no such service");
-  reply([] { return health(HealthCheckResponse::SERVING); });
+  reply([status = serving_status(draining)] { return health(status); });
   return {};
 }
 
-Status watch(Engine& /*engine*/, const HealthCheckRequest& request, Call& call) {
-  const bool served = is_served(request.service());
-  call.send(health(served ? HealthCheckResponse::SERVING : HealthCheckResponse::SERVICE_UNKNOWN));
-  call.wait_until_stopped();
-  if (served) call.send(health(HealthCheckResponse::NOT_SERVING));
+Status watch(const Cancellation& draining, const HealthCheckRequest& request, Call& call) {
+  const auto wait_unless = [&](const Cancellation& event) {
+    while (!event.cancelled() && !call.stop().cancelled())
+      std::this_thread::sleep_for(kHealthGlance);
+  };
+  const auto first = is_served(request.service()) ? serving_status(draining)
+                                                  : HealthCheckResponse::SERVICE_UNKNOWN;
+  call.send(health(first));
+  if (first == HealthCheckResponse::SERVING) {
+    wait_unless(draining);
+    call.send(health(HealthCheckResponse::NOT_SERVING));
+  }
+  wait_unless(call.stop());
   return call.wait_for_room();
 }
 
@@ -101,7 +117,7 @@ ServerReflectionResponse reflect(const ServerReflectionRequest& request) {
   return response;
 }
 
-Status serve_reflection(Engine& /*engine*/, Call& call) {
+Status serve_reflection(const Cancellation& /*draining*/, Call& call) {
   while (true) {
     VARVE_ASSIGN(const std::optional<std::string> bytes, call.read());
     if (!bytes) return {};
@@ -112,12 +128,12 @@ Status serve_reflection(Engine& /*engine*/, Call& call) {
 
 }  // namespace
 
-void add_health_and_reflection(Methods& methods, Engine& engine) {
-  ServiceBuilder checks(methods, "grpc.health.v1.Health", engine);
+void add_health_and_reflection(Methods& methods, const Cancellation& draining) {
+  ServiceBuilder checks(methods, "grpc.health.v1.Health", draining);
   checks.prompt("Check", check);
   checks.stream("Watch", Lane::kFeeds, watch);
   for (const std::string version : {"v1", "v1alpha"}) {
-    ServiceBuilder(methods, "grpc.reflection." + version + ".ServerReflection", engine)
+    ServiceBuilder(methods, "grpc.reflection." + version + ".ServerReflection", draining)
         .dialogue("ServerReflectionInfo", Lane::kFeeds, serve_reflection);
   }
 }
