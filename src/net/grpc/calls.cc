@@ -329,7 +329,7 @@ class Dispatcher::ThreadedCall final : public StreamingCall, Call {
   Status wait_for_room() override {
     std::unique_lock lock(waiting_);
     const auto ready = [this] { return has_room() || stop_.cancelled(); };
-    if (handler().lane == Lane::kFeeds) {
+    if (handler().lane == Lane::kFeeds || handler().lane == Lane::kLongRequests) {
       woken_.wait(lock, ready);
     } else if (!woken_.wait_for(lock, std::chrono::milliseconds(dispatcher_.max_stall_), ready)) {
       return fail(Code::kTimeout, "the client stopped reading the answer", {},
@@ -516,7 +516,7 @@ void Dispatcher::accept(int method, Loop& loop) {
 Workers& Dispatcher::workers(Lane lane) {
   if (lane == Lane::kChanges) return changes_;
   if (lane == Lane::kForwarded) return forwarded_;
-  return lane == Lane::kFeeds ? feeds_ : requests_;
+  return lane == Lane::kRequests ? requests_ : feeds_;
 }
 
 void Dispatcher::accept_unknown(Loop& loop) {

@@ -120,7 +120,7 @@ class RemoteCluster final : public service::ClusterService {
 
 void add_cluster(Methods& methods, const Host& host) {
   ServiceBuilder cluster(methods, kClusterService, host);
-  cluster.unary("Status", cluster_status, Lane::kFeeds);
+  cluster.unary("Status", cluster_status, Lane::kLongRequests);
   cluster.leader().unary("Failover", fail_over);
   cluster.leader().unary("RebuildNode", rebuild);
   cluster.leader(Route::kLeaderRepeatable).unary("Confirm", confirm_lead);

@@ -135,8 +135,8 @@ void add_corium_peer_server(Methods& methods, Engine& engine) {
   ServiceBuilder peer_server(methods, "corium.v1.PeerServer", engine);
   peer_server.stream("Query", Lane::kRequests, run_query);
   peer_server.unary("Pull", pull);
-  peer_server.stream("Datoms", Lane::kFeeds, datoms);
-  peer_server.stream("TxRange", Lane::kFeeds, tx_range);
+  peer_server.stream("Datoms", Lane::kLongRequests, datoms);
+  peer_server.stream("TxRange", Lane::kLongRequests, tx_range);
   peer_server.unary("DbStats", stats);
 }
 

@@ -134,11 +134,12 @@ void add_duplications(Methods& methods, LocalDuplications& duplications) {
   own.leader(Route::kLeaderRepeatable).unary("QueryDuplication", query_duplication);
   own.leader(Route::kLeaderRepeatable)
       .unary("WaitForDuplication", wait_for_duplication, Lane::kFeeds);
-  own.leader(Route::kLeaderRepeatable).unary("PromoteDatabase", promote_database, Lane::kFeeds);
+  own.leader(Route::kLeaderRepeatable)
+      .unary("PromoteDatabase", promote_database, Lane::kLongRequests);
 
   ServiceBuilder shipping(methods, kShippingService, duplications);
   shipping.dialogue("Ship", Lane::kFeeds, receive_shipments);
-  shipping.leader(Route::kLeaderRepeatable).unary("Retire", retire_database, Lane::kFeeds);
+  shipping.leader(Route::kLeaderRepeatable).unary("Retire", retire_database, Lane::kLongRequests);
 }
 
 std::unique_ptr<service::Duplications> remote_duplications(RemoteOptions options) {

@@ -47,10 +47,11 @@ class Call {
 
 // Each lane has its own threads and bounds, so that a crowd in one never starves another.
 enum class Lane : std::uint8_t {
-  kRequests,   // ends by itself; waits its turn when the lane is full
-  kFeeds,      // lasts as long as the client likes; refused when the lane is full
-  kChanges,    // in a cluster, may wait for a leader
-  kForwarded,  // from another server, which is waiting in its own kChanges
+  kRequests,      // ends by itself; waits its turn when the lane is full
+  kFeeds,         // lasts as long as the client likes; refused when the lane is full
+  kLongRequests,  // shares the threads of kFeeds, but ends by itself, so a drain waits for it
+  kChanges,       // in a cluster, may wait for a leader
+  kForwarded,     // from another server, which is waiting in its own kChanges
 };
 
 struct Threaded {

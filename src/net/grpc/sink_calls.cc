@@ -92,7 +92,7 @@ void add_sinks(Methods& methods, Sinks& sinks) {
   own.leader().unary("ChangeSink", change_sink);
   own.leader(Route::kLeaderRepeatable).unary("ListSinks", list_sinks);
   own.leader(Route::kLeaderRepeatable).unary("WaitForSink", wait_for_sink, Lane::kFeeds);
-  own.leader().stream("VerifySink", Lane::kFeeds, verify_sink);
+  own.leader().stream("VerifySink", Lane::kLongRequests, verify_sink);
 }
 
 std::unique_ptr<Sinks> remote_sinks(RemoteOptions options) {

@@ -190,7 +190,7 @@ void add_device_sync(Methods& methods, DeviceSync& devices) {
   ServiceBuilder own(methods, kDeviceSyncService, devices);
   own.leader(Route::kLeaderRepeatable).unary("ChangeSync", change_sync);
   own.unary("DescribeSync", describe_sync);
-  own.stream("ListDevices", Lane::kFeeds, send_devices);
+  own.stream("ListDevices", Lane::kLongRequests, send_devices);
 }
 
 std::unique_ptr<DeviceSync> remote_device_sync(RemoteOptions options) {

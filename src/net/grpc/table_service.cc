@@ -42,7 +42,7 @@ Result<v1::Outcome> write_rows(engine::Engine& engine, const v1::WriteRowsReques
 void add_varve_tables(Methods& methods, engine::Engine& engine) {
   ServiceBuilder own(methods, kVarveService, engine);
   own.unary("Tables", list_tables);
-  own.stream("ReadRows", Lane::kFeeds, read_rows);
+  own.stream("ReadRows", Lane::kLongRequests, read_rows);
   own.leader().unary("WriteRows", write_rows);
 }
 

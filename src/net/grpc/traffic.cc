@@ -1,8 +1,5 @@
 #include "net/grpc/traffic.h"
 
-#include <algorithm>
-#include <array>
-
 #include "base/limits.h"
 #include "net/grpc/method.h"
 
@@ -12,10 +9,6 @@ namespace {
 constexpr std::size_t kMaxCalls = 131'072;
 // Requests up to this size are bounded by their number, so that large ones cannot crowd them out.
 constexpr std::size_t kUncountedBytes = 4 * kKiB;
-// These share Lane::kFeeds with subscriptions, but come to an end.
-constexpr std::array kFiniteFeeds{"/Backup",          "/Datoms",   "/History",   "/ListDevices",
-                                  "/PromoteDatabase", "/ReadRows", "/Restore",   "/Retire",
-                                  "/Status",          "/TxRange",  "/VerifySink"};
 
 }  // namespace
 
@@ -90,9 +83,7 @@ void Traffic::wait_until_empty() {
 bool is_open_ended(const Method& method) {
   const auto* const threaded = std::get_if<Threaded>(&method.handler);
   if (threaded == nullptr) return std::holds_alternative<Pipelined>(method.handler);
-  return threaded->lane == Lane::kFeeds &&
-         std::ranges::none_of(kFiniteFeeds,
-                              [&](const char* name) { return method.path.ends_with(name); });
+  return threaded->lane == Lane::kFeeds;
 }
 
 std::unexpected<Error> shutting_down() {

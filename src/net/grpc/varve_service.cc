@@ -193,12 +193,12 @@ void add_varve(Methods& methods, const service::Host& host) {
   own.unary("Explain", explain);
   own.unary("Pull", pull_entity);
   own.stream("Log", Lane::kFeeds, read_log);
-  own.stream("History", Lane::kFeeds, history);
+  own.stream("History", Lane::kLongRequests, history);
   own.leader().unary("CreateDatabase", create_database);
   own.leader().unary("DeleteDatabase", delete_database);
   own.leader().unary("ForkDatabase", fork_database);
-  own.dialogue("Backup", Lane::kFeeds, serve_backup);
-  own.leader().dialogue("Restore", Lane::kFeeds, serve_restore);
+  own.dialogue("Backup", Lane::kLongRequests, serve_backup);
+  own.leader().dialogue("Restore", Lane::kLongRequests, serve_restore);
   own.unary("ListDatabases", list_databases);
   own.unary("DatabaseStats", database_stats);
   own.leader(Route::kLeaderRepeatable).unary("IndexNow", index_now);
@@ -208,7 +208,7 @@ void add_varve(Methods& methods, const service::Host& host) {
   hosted.leader().pipeline("Transact", open_transact_stream);
   hosted.unary("Sync", sync_reads, Lane::kChanges);
   // An operator needs it most when requests are waiting for their turn.
-  hosted.unary("Status", server_status, Lane::kFeeds);
+  hosted.unary("Status", server_status, Lane::kLongRequests);
 }
 
 }  // namespace varve::net
