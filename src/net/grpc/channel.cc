@@ -1,9 +1,6 @@
 #include "net/grpc/channel.h"
 
-#include <grpcpp/channel.h>
-#include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
 
 #include <algorithm>
 #include <chrono>
@@ -11,8 +8,7 @@
 #include <thread>
 
 #include "net/grpc/buffers.h"
-#include "net/grpc/errors.h"
-#include "net/grpc/libraries.h"
+#include "net/grpc/client_parts.h"
 #include "net/grpc/tls_client.h"
 #include "service/follow.h"
 
@@ -43,13 +39,7 @@ class Line {
     if (channel_) return channel_;
     grpc::ChannelArguments arguments;
     arguments.SetMaxReceiveMessageSize(-1);
-    // A shared pool would remember an earlier failure, and make this attempt wait.
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-    arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
-    channel_ =
-        grpc::CreateCustomChannel("dns:///" + address_, channel_credentials(tls_), arguments);
+    channel_ = direct_channel(address_, tls_, arguments);
     return channel_;
   }
 
@@ -63,16 +53,6 @@ class Line {
   const std::optional<TlsTrust> tls_;
   std::mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_;
-};
-
-struct QueuedOperation {
-  bool pending = false;
-  bool ok = false;
-
-  void* begin() {
-    pending = true;
-    return this;
-  }
 };
 
 struct Probe {
@@ -94,13 +74,7 @@ struct Exchange {
   }
 
   // Whether an operation completed.
-  bool step() {
-    void* tag = nullptr;
-    bool ok = false;
-    if (queue.AsyncNext(&tag, &ok, one_step_on()) != grpc::CompletionQueue::GOT_EVENT) return false;
-    *static_cast<QueuedOperation*>(tag) = {false, ok};
-    return true;
-  }
+  bool step() { return complete_one(queue, kStep); }
 
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
@@ -125,7 +99,7 @@ class QueuedCall final : public ClientCall {
         stop_(stop),
         vigil_(std::move(vigil)) {
     Exchange& e = *exchange_;
-    if (!token.empty()) e.context.AddMetadata("authorization", "Bearer " + token);
+    show_token(e.context, token);
     e.stream = grpc::GenericStub(channel_).PrepareCall(&e.context, path, &e.queue);
     e.stream->StartCall(e.writing.begin());
   }
@@ -159,8 +133,7 @@ class QueuedCall final : public ClientCall {
     if (finished_ && e.status.ok()) return std::nullopt;
     VARVE_TRY(service::check_cancellation(stop_));
     if (!finished_) return fail(Code::kInDoubt, "the server stopped answering", line_->address());
-    return std::unexpected(from_status(e.status.error_code(), e.status.error_message(),
-                                       error_trailer(), line_->address()));
+    return std::unexpected(error_of_call(e.context, e.status, line_->address()));
   }
 
  private:
@@ -188,13 +161,6 @@ class QueuedCall final : public ClientCall {
         &p.context, "/grpc.health.v1.Health/Check", to_buffer({}), &e.queue);
     p.reader->StartCall();
     p.reader->Finish(&p.response, &p.status, e.probing.begin());
-  }
-
-  [[nodiscard]] std::optional<std::string_view> error_trailer() const {
-    const auto& trailers = exchange_->context.GetServerTrailingMetadata();
-    const auto found = trailers.find(kErrorTrailer);
-    if (found == trailers.end()) return std::nullopt;
-    return std::string_view(found->second.data(), found->second.size());
   }
 
   std::shared_ptr<Line> line_;
@@ -259,7 +225,6 @@ class RedialingChannel final : public Channel {
 }  // namespace
 
 std::unique_ptr<Channel> open_channel(std::string address, Credentials credentials) {
-  configure_libraries();
   return std::make_unique<RedialingChannel>(std::move(address), std::move(credentials));
 }
 

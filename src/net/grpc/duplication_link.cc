@@ -1,9 +1,6 @@
 #include "net/grpc/duplication_link.h"
 
-#include <grpcpp/channel.h>
-#include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
 
 #include <chrono>
 #include <condition_variable>
@@ -13,8 +10,7 @@
 
 #include "net/grpc/buffers.h"
 #include "net/grpc/channel.h"
-#include "net/grpc/errors.h"
-#include "net/grpc/libraries.h"
+#include "net/grpc/client_parts.h"
 #include "net/grpc/tls_client.h"
 
 namespace varve::net {
@@ -28,17 +24,11 @@ constexpr std::chrono::milliseconds kLinkCancelPatience{200};
 
 std::shared_ptr<grpc::Channel> watchful_channel(const std::string& address,
                                                 const std::optional<TlsTrust>& tls) {
-  configure_libraries();
   grpc::ChannelArguments arguments;
-  // A shared pool would remember an earlier failure, and make this attempt wait.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kLinkPingInterval);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kLinkPingPatience);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel("dns:///" + address, channel_credentials(tls), arguments);
+  return direct_channel(address, tls, arguments);
 }
 
 // All that gRPC may touch until the call's operations have completed. Threads: any.
@@ -50,9 +40,7 @@ class DuplexCall {
         tls_(credentials.tls),
         channel_(watchful_channel(address_, tls_)),
         wake_(std::move(wake)) {
-    if (!credentials.token.empty()) {
-      context_.AddMetadata("authorization", "Bearer " + credentials.token);
-    }
+    show_token(context_, credentials.token);
     stream_ = grpc::GenericStub(channel_).PrepareCall(&context_, path, &queue_);
     stream_->StartCall(&writing_);
     stream_->Read(&response_, &response_);
@@ -134,12 +122,7 @@ class DuplexCall {
   }
 
   [[nodiscard]] Error why_ended() const {
-    const auto& trailers = context_.GetServerTrailingMetadata();
-    std::optional<std::string_view> trailer;
-    if (const auto found = trailers.find(kErrorTrailer); found != trailers.end()) {
-      trailer = {found->second.data(), found->second.size()};
-    }
-    Error error = from_status(status_.error_code(), status_.error_message(), trailer, address_);
+    Error error = error_of_call(context_, status_, address_);
     error.place = address_;
     if (error.code != Code::kInDoubt) return error;
     if (answered_) return {Code::kUnavailable, "the connection was lost", address_};
