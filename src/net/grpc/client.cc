@@ -17,24 +17,6 @@ using Effect = ServerList::Effect;
 
 const Cancellation kNeverStopped;
 
-Status sync_with(const Attempt& attempt) {
-  VARVE_TRY(ask<v1::SyncResponse>(attempt, kVarveService, "Sync", v1::SyncRequest()));
-  return {};
-}
-
-template <typename Response>
-Status take_each(const Attempt& attempt, const char* method, const MessageLite& request,
-                 const service::Service::Visitor<Response>& take) {
-  VARVE_ASSIGN(const auto call, attempt.call(method_path(kVarveService, method)));
-  call->write(request.SerializeAsString(), true);
-  while (true) {
-    VARVE_ASSIGN(const std::optional<std::string> bytes, call->read());
-    if (!bytes) return {};
-    VARVE_ASSIGN(const Response response, parse<Response>(*bytes));
-    VARVE_TRY(take(response));
-  }
-}
-
 // Reads one log from any number of servers in turn. Each is asked for the last transaction seen
 // too, which shows whether the database is still the same one.
 class LogReader {
@@ -50,13 +32,14 @@ class LogReader {
   Status resume(Attempt& attempt) {
     // A server that lags may not know the database yet. Without a leader, it is the best there is.
     if (std::exchange(begun_, true))
-      attempt.progressed = sync_with(attempt).has_value() && request_.follow();
-    return take_each<v1::LogEntry>(attempt, "Log", request_, [&](const v1::LogEntry& entry) {
-      Status taken = take(entry);
-      attempt.progressed = true;
-      attempt.last = !taken;
-      return taken;
-    });
+      attempt.progressed = attempt.sync().has_value() && request_.follow();
+    return take_each<v1::LogEntry>(attempt, kVarveService, "Log", request_,
+                                   [&](const v1::LogEntry& entry) {
+                                     Status taken = take(entry);
+                                     attempt.progressed = true;
+                                     attempt.last = !taken;
+                                     return taken;
+                                   });
   }
 
  private:
@@ -104,11 +87,9 @@ class ResultReader {
   std::size_t width_ = 0;
 };
 
-// It asks for forms as EDN, because a decoder bounds how often a composite one may repeat a text.
 class RemoteService final : public service::Service {
  public:
-  explicit RemoteService(RemoteOptions options)
-      : sync_(options.sync), servers_(std::move(options)) {}
+  explicit RemoteService(RemoteOptions options) : servers_(std::move(options)) {}
 
   Result<bool> create_database(const std::string& name, const Source& schema) override {
     v1::CreateDatabaseRequest request;
@@ -174,7 +155,7 @@ class RemoteService final : public service::Service {
   Result<std::unique_ptr<transfer::Backup>> open_backup(const std::string& name,
                                                         const Cancellation& stop) override {
     std::unique_ptr<transfer::Backup> backup;
-    VARVE_TRY(read(stop, [&](Attempt& attempt) -> Status {
+    VARVE_TRY(servers_.read(stop, [&](Attempt& attempt) -> Status {
       VARVE_ASSIGN(auto call, attempt.call(method_path(kVarveService, "Backup")));
       VARVE_ASSIGN(backup, call_backup(std::move(call), name));
       return {};
@@ -203,8 +184,9 @@ class RemoteService final : public service::Service {
     v1::QueryRequest request;
     to_wire(query, request);
     ResultReader reader(results);
-    return each<v1::QueryResponse>("Query", request, stop,
-                                   [&](const auto& response) { return reader.take(response); });
+    return read_each<v1::QueryResponse>(
+        servers_, kVarveService, "Query", request, stop,
+        [&](const auto& response) { return reader.take(response); });
   }
 
   Result<std::string> explain(const service::Query& query) override {
@@ -227,7 +209,7 @@ class RemoteService final : public service::Service {
   Status log(const std::string& name, T from, bool follow, const Visitor<service::LogEntry>& visit,
              const Cancellation& stop) override {
     LogReader reader(name, from, follow, visit);
-    Status status = read(stop, [&](Attempt& attempt) { return reader.resume(attempt); });
+    Status status = servers_.read(stop, [&](Attempt& attempt) { return reader.resume(attempt); });
     return follow && stop.cancelled() ? Status() : status;
   }
 
@@ -274,22 +256,10 @@ class RemoteService final : public service::Service {
   }
 
  private:
-  Status read(const Cancellation& stop, const std::function<Status(Attempt&)>& run) {
-    return servers_.persist(Effect::kRead, stop, [&](Attempt& attempt) -> Status {
-      if (sync_) VARVE_TRY(sync_with(attempt));
-      return run(attempt);
-    });
-  }
-
   template <typename Response>
   Result<Response> ask(const char* method, const MessageLite& request,
                        const Cancellation& stop = kNeverStopped) {
-    Response response;
-    VARVE_TRY(read(stop, [&](Attempt& attempt) -> Status {
-      VARVE_ASSIGN(response, net::ask<Response>(attempt, kVarveService, method, request));
-      return {};
-    }));
-    return response;
+    return read_one<Response>(servers_, kVarveService, method, request, stop);
   }
 
   template <typename Response>
@@ -298,27 +268,16 @@ class RemoteService final : public service::Service {
     return net::ask<Response>(servers_, effect, kVarveService, method, request, kNeverStopped);
   }
 
-  template <typename Response>
-  Status each(const char* method, const MessageLite& request, const Cancellation& stop,
-              const Visitor<Response>& take) {
-    return read(stop, [&](Attempt& attempt) {
-      return take_each<Response>(attempt, method, request, [&](const Response& response) {
-        attempt.last = true;
-        return take(response);
-      });
-    });
-  }
-
   template <typename Response, typename Item>
   Status visit_each(const char* method, const MessageLite& request, const Cancellation& stop,
                     const Visitor<Item>& visit) {
-    return each<Response>(method, request, stop, [&](const Response& response) -> Status {
-      VARVE_ASSIGN(const Item item, from_wire(response));
-      return visit(item);
-    });
+    return read_each<Response>(servers_, kVarveService, method, request, stop,
+                               [&](const Response& response) -> Status {
+                                 VARVE_ASSIGN(const Item item, from_wire(response));
+                                 return visit(item);
+                               });
   }
 
-  bool sync_;
   ServerList servers_;
 };
 

@@ -62,6 +62,11 @@ Result<std::unique_ptr<ClientCall>> ServerList::Attempt::call(const std::string&
   return begun;
 }
 
+Status ServerList::Attempt::sync() const {
+  VARVE_TRY(ask<v1::SyncResponse>(*this, kVarveService, "Sync", v1::SyncRequest()));
+  return {};
+}
+
 ServerList::ServerList(RemoteOptions options) : options_(std::move(options)) {
   for (const std::string& address : options_.addresses) {
     channels_.push_back(open_channel(address, options_.credentials));
@@ -105,6 +110,13 @@ Status ServerList::persist(Effect effect, const Cancellation& stop,
     }
     std::this_thread::sleep_for(kRetryPause);
   }
+}
+
+Status ServerList::read(const Cancellation& stop, const std::function<Status(Attempt&)>& attempt) {
+  return persist(Effect::kRead, stop, [&](Attempt& next) -> Status {
+    if (options_.sync) VARVE_TRY(next.sync());
+    return attempt(next);
+  });
 }
 
 Result<ServerList::Choice> ServerList::choose(const Cancellation& stop) {

@@ -26,6 +26,8 @@ class ServerList {
   struct Attempt {
     // A server that cannot be reached gives Code::kNoLeader.
     [[nodiscard]] Result<std::unique_ptr<ClientCall>> call(const std::string& path) const;
+    // Returns once the server's reads show every write that any server has answered.
+    [[nodiscard]] Status sync() const;
 
     Channel& channel;
     const Vigil& vigil;
@@ -41,6 +43,8 @@ class ServerList {
   // is up. A doubt about a change outlasts later failures.
   Status persist(Effect effect, const Cancellation& stop,
                  const std::function<Status(Attempt&)>& attempt);
+  // The same for a read, which first has the server catch up if the options ask for that.
+  Status read(const Cancellation& stop, const std::function<Status(Attempt&)>& attempt);
 
  private:
   struct Choice {

@@ -35,8 +35,7 @@ Status send_devices(DeviceSync& devices, const v1::SyncDatabase& request, Call& 
 
 class RemoteDeviceSync final : public DeviceSync {
  public:
-  explicit RemoteDeviceSync(RemoteOptions options)
-      : catches_up_(options.sync), servers_(std::move(options)) {}
+  explicit RemoteDeviceSync(RemoteOptions options) : servers_(std::move(options)) {}
 
   Result<v1::SyncOutcome> change(const v1::SyncChange& change,
                                  const std::string& /*author*/) override {
@@ -45,28 +44,14 @@ class RemoteDeviceSync final : public DeviceSync {
   }
 
   Result<v1::SyncDescription> describe(const std::string& database) override {
-    v1::SyncDescription description;
-    VARVE_TRY(read(Cancellation(), [&](ServerList::Attempt& attempt) -> Status {
-      VARVE_ASSIGN(description, ask<v1::SyncDescription>(attempt, kDeviceSyncService,
-                                                         "DescribeSync", request_for(database)));
-      return {};
-    }));
-    return description;
+    return read_one<v1::SyncDescription>(servers_, kDeviceSyncService, "DescribeSync",
+                                         request_for(database), Cancellation());
   }
 
   Status list_devices(const std::string& database, const DeviceVisitor& visit,
                       const Cancellation& stop) override {
-    return read(stop, [&](ServerList::Attempt& attempt) -> Status {
-      VARVE_ASSIGN(const auto call, attempt.call(method_path(kDeviceSyncService, "ListDevices")));
-      call->write(request_for(database).SerializeAsString(), true);
-      while (true) {
-        VARVE_ASSIGN(const std::optional<std::string> bytes, call->read());
-        if (!bytes) return {};
-        VARVE_ASSIGN(const auto device, parse<v1::DeviceStatus>(*bytes));
-        attempt.last = true;
-        VARVE_TRY(visit(device));
-      }
-    });
+    return read_each<v1::DeviceStatus>(servers_, kDeviceSyncService, "ListDevices",
+                                       request_for(database), stop, visit);
   }
 
  private:
@@ -76,17 +61,6 @@ class RemoteDeviceSync final : public DeviceSync {
     return request;
   }
 
-  Status read(const Cancellation& stop, const std::function<Status(ServerList::Attempt&)>& once) {
-    return servers_.persist(
-        ServerList::Effect::kRead, stop, [&](ServerList::Attempt& attempt) -> Status {
-          if (catches_up_) {
-            VARVE_TRY(ask<v1::SyncResponse>(attempt, kVarveService, "Sync", v1::SyncRequest()));
-          }
-          return once(attempt);
-        });
-  }
-
-  const bool catches_up_;
   ServerList servers_;
 };
 
