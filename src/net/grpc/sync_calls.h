@@ -10,6 +10,8 @@
 // Both ends of varve.v1.DeviceSync.
 namespace varve::net {
 
+inline constexpr const char* kDeviceSyncService = "varve.v1.DeviceSync";
+
 // `devices` must outlive the methods.
 void add_device_sync(Methods& methods, service::DeviceSync& devices);
 
