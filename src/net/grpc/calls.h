@@ -32,6 +32,7 @@ class Dispatcher final : public grpc::Service {
   class PipelinedCall;
 
   void accept(int method, Loop& loop);
+  void accept_pipelined(int method, Loop& loop);
   void accept_unknown(Loop& loop);
   Workers& workers(Lane lane);
 
