@@ -1,7 +1,7 @@
 #include "net/grpc/token_calls.h"
 
 #include "net/grpc/asking.h"
-#include "service/cluster_admin.h"
+#include "service/host_tokens.h"
 #include "service/tokens.h"
 
 namespace varve::net {
@@ -9,29 +9,12 @@ namespace {
 
 constexpr const char* kTokensService = "varve.v1.Tokens";
 
-service::TokenAdmin token_admin(const service::Host& host, const Call& call) {
-  using Access = service::TokenAdmin::Access;
-  const bool has_key = host.gate != nullptr && host.gate->has_server_key();
-  return {call.caller()->name, has_key ? Access::kServerKey : Access::kTokensOnly};
-}
-
-// So that the change holds on whichever server the caller turns to next.
-void spread_token_change(const service::Host& host, const Call& call) {
-  if (host.admin != nullptr) host.admin->await_others(call.stop());
-}
-
 Result<v1::CreateTokenResponse> serve_create_token(const service::Host& host,
                                                    const v1::CreateTokenRequest& request,
                                                    Call& call) {
-  const service::TokenAdmin admin = token_admin(host, call);
-  if (host.router != nullptr && admin.access != service::TokenAdmin::Access::kServerKey) {
-    return fail(Code::kConflict,
-                "a token would lock the cluster, and its servers have no key to show each other",
-                {}, "restart each with the same --server-key-file, the leader last");
-  }
   v1::CreateTokenResponse response;
-  VARVE_ASSIGN(*response.mutable_secret(), service::create_token(host.engine, request, admin));
-  spread_token_change(host, call);
+  VARVE_ASSIGN(*response.mutable_secret(),
+               service::create_token(host, request, call.caller()->name, call.stop()));
   return response;
 }
 
@@ -39,8 +22,7 @@ Result<v1::RevokeTokenResponse> serve_revoke_token(const service::Host& host,
                                                    const v1::RevokeTokenRequest& request,
                                                    Call& call) {
   VARVE_ASSIGN(const bool revoked,
-               service::revoke_token(host.engine, request.name(), token_admin(host, call)));
-  spread_token_change(host, call);
+               service::revoke_token(host, request.name(), call.caller()->name, call.stop()));
   v1::RevokeTokenResponse response;
   response.set_revoked(revoked);
   return response;
