@@ -1,9 +1,6 @@
 #include "net/http/server.h"
 
 #include <fmt/format.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -12,9 +9,8 @@
 #include <boost/asio/post.hpp>
 #include <system_error>
 
-#include "base/ip_address.h"
 #include "base/limits.h"
-#include "base/logging.h"
+#include "net/http/acceptor.h"
 #include "net/http/server_caller.h"
 #include "net/http/websocket.h"
 
@@ -28,20 +24,11 @@ using std::chrono::milliseconds;
 constexpr Millis kHangUpLinger = 1000;
 constexpr Millis kShutdownPatience = 2000;
 constexpr milliseconds kBetweenWatches{100};
-constexpr int kAcceptsInOneTurn = 64;
 constexpr std::size_t kMostQueuedRequests = 1024;
 constexpr std::size_t kMostPartialRequestBytes = 64 * kMiB;
 // Each time this much of a body has come, the patience starts afresh.
 constexpr std::size_t kBodyProgressBytes = 256 * kKiB;
 constexpr char kFirstByteOfTls = 0x16;
-
-// How many connections leave the rest of the process enough files.
-std::size_t spare_descriptors() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return 512;
-  const rlim_t all = limit.rlim_cur;
-  return all - std::min(all / 2, std::max<rlim_t>(1024, all / 10));
-}
 
 Error too_busy(const std::string& why) {
   return {Code::kBusy, "the server is busy: " + why, {}, "try again later"};
@@ -54,20 +41,18 @@ Error body_too_large(std::size_t most) {
 class HttpServer final : public TcpServer {
  public:
   HttpServer(TcpListener listener, HttpReception reception, HttpOptions options)
-      : listener_(std::move(listener)),
-        reception_(std::move(reception)),
+      : reception_(std::move(reception)),
         options_(std::move(options)),
         most_endless_(std::min(options_.endless, spare_descriptors() / 4)),
         most_open_(std::min(options_.connections + options_.websockets,
                             spare_descriptors() - most_endless_)),
         most_websockets_(std::min(options_.websockets,
                                   most_open_ - std::min(options_.connections, most_open_ / 4))),
-        doorbell_(loop_, listener_.socket.number()),
+        acceptor_(loop_, std::move(listener), options_.allowed,
+                  [this](int connection) { admit(connection); }),
         websockets_(WebSockets::on(loop_, options_.keepalive, [this](int connection) {
           if (const auto caller = adopt(connection)) hang_up(*caller);
         })) {
-    doorbell_.non_blocking(true);
-    await_callers();
     thread_ = std::thread([this] { loop_.run(); });
   }
 
@@ -75,8 +60,7 @@ class HttpServer final : public TcpServer {
     loop_.stop();
     thread_.join();
     stopping_ = true;
-    std::ignore = doorbell_.release();  // the listener closes it
-    shutdown(listener_.socket.number(), SHUT_RDWR);
+    acceptor_.stop();
     for (const auto& caller : HttpCaller::List(waiting_)) {
       if (!caller->errand && !caller->discard_until) forget(*caller);
     }
@@ -106,45 +90,14 @@ class HttpServer final : public TcpServer {
     }
   }
 
-  void await_callers() {
-    doorbell_.async_wait(asio::posix::stream_descriptor::wait_read, [this](error_code) {
-      if (!stopping_) accept_some();
-    });
-  }
-
-  void accept_some() {
-    for (int turn = 0; turn < kAcceptsInOneTurn; ++turn) {
-      const int connection =
-          accept4(listener_.socket.number(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-      if (connection >= 0) {
-        admit(connection);
-      } else if (errno == EAGAIN) {
-        break;
-      } else if (errno != EINTR && errno != ECONNABORTED) {
-        warn(socket_failure().error().cause);
-        pause_.expires_after(milliseconds(50));
-        return pause_.async_wait([this](error_code) {
-          if (!stopping_) await_callers();
-        });
-      }
-    }
-    await_callers();
-  }
-
   void admit(int connection) {
-    if (options_.allowed != nullptr && !options_.allowed->admits(connection)) {
-      close(connection);
-      return;
-    }
     if (waiting_.size() + queued_.size() + answered_.size() + websockets_->size() >= most_open_) {
       if (waiting_.empty()) {
         close(connection);
-        return warn(std::to_string(most_open_) + " are open already");
+        return acceptor_.warn(std::to_string(most_open_) + " are open already");
       }
       forget(*waiting_.front());
     }
-    const int on = 1;
-    setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (const auto caller = adopt(connection)) {
       wait_for(*caller, options_.patience);
       greet(*caller);
@@ -224,7 +177,7 @@ class HttpServer final : public TcpServer {
     if ((first == kFirstByteOfTls) != (options_.tls != nullptr)) {
       const char* why = options_.tls ? "this port speaks TLS; use https:// or wss://"
                                      : "this port has no TLS; use http:// or ws://";
-      warn(why);
+      acceptor_.warn(why);
       return refuse(caller, HttpResponse::text(400, why));
     }
     if (options_.tls) {
@@ -317,7 +270,7 @@ class HttpServer final : public TcpServer {
     }
     if (websockets_->size() >= most_websockets_) {
       const std::string why = std::to_string(most_websockets_) + " WebSockets are open already";
-      warn(why + (most_websockets_ < options_.websockets ? "; raise `ulimit -n`" : ""));
+      acceptor_.warn(why + (most_websockets_ < options_.websockets ? "; raise `ulimit -n`" : ""));
       return refuse(caller, HttpResponse::text(503, why + "; try again later"));
     }
     caller.errand->answered(101);
@@ -346,7 +299,7 @@ class HttpServer final : public TcpServer {
       try {
         caller.answerer = std::jthread([this, &caller] { answer(caller, options_.patience); });
       } catch (const std::system_error& error) {
-        warn(error.what());
+        acceptor_.warn(error.what());
         forget(caller);
       }
     }
@@ -431,14 +384,6 @@ class HttpServer final : public TcpServer {
     await_socket(caller);
   }
 
-  void warn(const std::string& why) {
-    const Millis now = system_clock().elapsed();
-    if (now < quiet_until_) return;
-    quiet_until_ = now + 10'000;
-    report(Severity::kWarning, listener_.address() + " is refusing connections: " + why);
-  }
-
-  const TcpListener listener_;
   const HttpReception reception_;
   const HttpOptions options_;
   const std::size_t most_endless_;
@@ -449,8 +394,7 @@ class HttpServer final : public TcpServer {
 
   // The rest belongs to the thread that runs the loop.
   asio::io_context loop_{1};
-  asio::posix::stream_descriptor doorbell_;
-  asio::steady_timer pause_{loop_};
+  HttpAcceptor acceptor_;
   asio::steady_timer watch_{loop_};
   std::unique_ptr<WebSockets> websockets_;
   HttpCaller::List waiting_;  // for a request or for the peer's end, longest first
@@ -461,7 +405,6 @@ class HttpServer final : public TcpServer {
   std::size_t partial_bytes_ = 0;
   std::size_t body_bytes_ = 0;
   std::array<char, kTlsRecordBytes> received_{};
-  Millis quiet_until_ = 0;
   bool watching_ = false;
   std::thread thread_;
 };
@@ -472,13 +415,6 @@ std::unique_ptr<TcpServer> serve_http_errands(TcpListener listener, HttpReceptio
                                               HttpOptions options) {
   return std::make_unique<HttpServer>(std::move(listener), std::move(reception),
                                       std::move(options));
-}
-
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace varve::net
