@@ -1,5 +1,6 @@
 #include "net/http/messages.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -57,7 +58,7 @@ HttpRequest request_of(const http::request<http::string_body>& message) {
   }
   for (const auto& field : message) {
     std::string name(field.name_string());
-    for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    absl::AsciiStrToLower(&name);
     const auto [entry, is_new] = request.headers.try_emplace(std::move(name));
     entry->second.append(is_new ? "" : ", ").append(field.value().data(), field.value().size());
   }

@@ -1,5 +1,6 @@
 #include "net/http/api/request.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -38,9 +39,7 @@ const std::string& path_argument(const HttpCall& call, std::string_view name) {
 }
 
 service::Notation notation_of_body(const HttpRequest& request) {
-  constexpr std::string_view kEdn = "application/edn";
-  const auto same = [](unsigned char a, char b) { return std::tolower(a) == b; };
-  return std::ranges::equal(request.header("content-type").substr(0, kEdn.size()), kEdn, same)
+  return absl::StartsWithIgnoreCase(std::string(request.header("content-type")), "application/edn")
              ? service::Notation::kEdn
              : service::Notation::kJson;
 }
