@@ -1,13 +1,13 @@
 #include "net/http/sync_routes.h"
 
 #include <absl/strings/escaping.h>
-#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <ranges>
 
+#include "auth/bearer.h"
 #include "edn/json.h"
 #include "net/http/zip.h"
 #include "service/router.h"
@@ -67,13 +67,12 @@ HttpResponse status_response(const service::Host& host) {
 }
 
 Result<auth::Identity> bearer_of(const HttpRequest& request, const auth::JwtKey& key, Millis now) {
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string given(request.header("authorization"));
-  if (!absl::StartsWithIgnoreCase(given, std::string(kScheme))) {
+  const auto token = auth::bearer_secret(request.header("authorization"));
+  if (!token) {
     return fail(Code::kInvalid, "this needs a device's token", {},
                 "send it as `Authorization: Bearer TOKEN`");
   }
-  return key.verify(std::string_view(given).substr(kScheme.size()), now);
+  return key.verify(*token, now);
 }
 
 bool came_through_proxy(const HttpRequest& request) {
