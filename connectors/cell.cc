@@ -68,7 +68,7 @@ bool take_integer(std::string_view& tuple, int length, Cell& cell, std::string& 
 // SQLite lets anyone put any value in any column. One that is out of place must not pass for a
 // value of the column's type, so it goes in an array.
 void append_stored(std::string& out, const Column& column, Cell cell) {
-  if (cell.kind == Cell::Kind::kText && edn::valid_utf8_prefix(cell.text) < cell.text.size()) {
+  if (cell.kind == Cell::Kind::kText && !edn::is_utf8(cell.text)) {
     cell.kind = Cell::Kind::kBytes;
   }
   if (cell.kind == Cell::Kind::kText && column.any_json && is_json(cell.text)) {
@@ -89,7 +89,7 @@ std::string key_text(std::string_view packed) {
     if (out.size() > 1) out += ',';
     append_json(out, cell);
   }
-  const std::size_t kept = edn::valid_utf8_prefix(std::string_view(out).substr(0, kLongest));
+  const std::size_t kept = edn::utf8_start(out, kLongest).size();
   return kept < out.size() ? out.substr(0, kept) + "...]" : out + ']';
 }
 

@@ -35,12 +35,6 @@ Result<query::Shape> run_text(std::string_view text, const std::vector<Data>& in
   return header.shape;
 }
 
-std::size_t memory_of(const Form& form) {
-  std::size_t bytes = sizeof(Form) + form.text().size();
-  for (const Form& item : form.items()) bytes += memory_of(item);
-  return bytes;
-}
-
 }  // namespace
 
 Database::Database(State state) : state_(std::make_shared<const State>(std::move(state))) {}
@@ -72,7 +66,7 @@ Result<Data> Database::query(std::string_view query, const std::vector<Data>& in
   std::vector<Form> items;
   std::size_t bytes = 0;
   const auto keep = [&](Form item) -> Status {
-    bytes += memory_of(item);
+    bytes += form_bytes(item);
     items.push_back(std::move(item));
     if (bytes <= state_->limits.max_query_memory) return {};
     return fail(Code::kLimit, "the result is larger than max_query_memory", "query",

@@ -5,10 +5,10 @@
 #include <netinet/in.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "base/logging.h"
+#include "base/parse_number.h"
 
 namespace varve {
 namespace {
@@ -94,12 +94,10 @@ Result<IpRange> IpRange::parse(std::string_view text) {
   IpRange range;
   range.prefix_ = first->address;
   const unsigned width = host.contains(':') ? 128 : 32;
-  unsigned bits = width;
-  if (slash != std::string_view::npos) {
-    const auto [end, error] = std::from_chars(text.begin() + slash + 1, text.end(), bits);
-    if (error != std::errc() || end != text.end() || bits > width) return malformed();
-  }
-  range.bits_ = 128 - width + bits;
+  const std::optional<unsigned> bits =
+      slash == std::string_view::npos ? width : parse_number<unsigned>(text.substr(slash + 1));
+  if (!bits || *bits > width) return malformed();
+  range.bits_ = 128 - width + *bits;
   return range;
 }
 

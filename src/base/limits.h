@@ -10,6 +10,12 @@ inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kMiB = 1024 * kKiB;
 inline constexpr std::size_t kGiB = 1024 * kMiB;
 
+// The most that a limit may be. One message must hold a transaction, and one stack the deepest
+// form.
+inline constexpr std::size_t kLargestTransaction = kGiB;
+inline constexpr std::size_t kDeepestNesting = 1024;
+inline constexpr std::size_t kMostQueryThreads = 1024;
+
 // Bounds on users' input. Each is a flag of the same name (`--max-value-bytes`), which the
 // refusal (Code::kLimit, or kTimeout) names.
 struct Limits {

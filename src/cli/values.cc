@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <ranges>
 #include <span>
 
+#include "base/parse_number.h"
 #include "cli/text.h"
 #include "edn/instant.h"
 #include "edn/syntax.h"
@@ -46,13 +46,6 @@ std::unexpected<Error> is_not(std::string_view text, std::string_view what, std:
               std::move(remedy));
 }
 
-template <typename Number>
-std::optional<Number> whole_text_as(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 std::string_view take_run(std::string_view& text, std::string_view characters) {
   const std::string_view run = text.substr(0, text.find_first_not_of(characters));
   text.remove_prefix(run.size());
@@ -62,7 +55,7 @@ std::string_view take_run(std::string_view& text, std::string_view characters) {
 // Takes a number and its unit from the front of lower-case text.
 std::optional<double> take_quantity(std::string_view& text, std::span<const Unit> units) {
   take_run(text, " ");
-  const auto number = whole_text_as<double>(take_run(text, "0123456789."));
+  const auto number = parse_number<double>(take_run(text, "0123456789."));
   take_run(text, " ");
   const auto unit =
       std::ranges::find(units, take_run(text, "abcdefghijklmnopqrstuvwxyz"), &Unit::name);
@@ -90,7 +83,7 @@ Result<Address> read_address(std::uint16_t usual_port, std::string_view text) {
 
   std::optional<std::uint16_t> port = usual_port;
   if (const std::size_t colon = rest.rfind(':'); colon < rest.size() && !rest.ends_with(']')) {
-    port = whole_text_as<std::uint16_t>(rest.substr(colon + 1));
+    port = parse_number<std::uint16_t>(rest.substr(colon + 1));
     rest = rest.substr(0, colon);
   }
   const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
@@ -111,7 +104,7 @@ Result<bool> parse_switch(std::string_view text) {
 }
 
 Result<std::uint64_t> parse_count(std::string_view text) {
-  if (const auto count = whole_text_as<std::uint64_t>(text)) return *count;
+  if (const auto count = parse_number<std::uint64_t>(text)) return *count;
   return is_not(text, "a whole number of 0 or more", {});
 }
 
@@ -138,12 +131,12 @@ Result<Millis> parse_duration(std::string_view text) {
 }
 
 Result<std::string> parse_utf8(std::string_view text) {
-  if (edn::valid_utf8_prefix(text) == text.size()) return std::string(text);
+  if (edn::is_utf8(text)) return std::string(text);
   return fail(Code::kInvalid, "it is not UTF-8");
 }
 
 Result<service::Moment> parse_moment(std::string_view text) {
-  if (const auto t = whole_text_as<std::int64_t>(text); t && *t >= 0) {
+  if (const auto t = parse_number<std::int64_t>(text); t && *t >= 0) {
     const EntityId id{static_cast<std::uint64_t>(*t)};
     const bool is_id = in_partition(id, Partition::kTransaction);
     return service::Moment{is_id ? static_cast<std::int64_t>(sequence_of(id)) : *t};

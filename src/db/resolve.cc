@@ -75,7 +75,7 @@ Result<std::optional<Value>> resolve_composite(const Db& db, const Attribute& at
     if (!item) return std::nullopt;
     items[i] = *std::move(item);
   }
-  return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
+  return tuple_of_values(items);
 }
 
 }  // namespace

@@ -132,4 +132,10 @@ std::string place_of(Location location) {
   return fmt::format("line {}, column {}", location.line, location.column);
 }
 
+std::size_t form_bytes(const Form& form) {
+  std::size_t bytes = sizeof form + form.text().size();
+  for (const Form& item : form.items()) bytes += form_bytes(item);
+  return bytes;
+}
+
 }  // namespace varve::edn

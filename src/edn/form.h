@@ -101,4 +101,7 @@ const Form* find_duplicate(const Form& collection);
 std::string place_of(Location location);
 inline std::string place_of(const Form& form) { return place_of(form.location()); }
 
+// The memory that a copy takes.
+std::size_t form_bytes(const Form& form);
+
 }  // namespace varve::edn

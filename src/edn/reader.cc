@@ -18,8 +18,6 @@ std::unexpected<Error> malformed(Location at, std::string cause, std::string rem
   return fail(Code::kInvalid, std::move(cause), place_of(at), std::move(remedy));
 }
 
-std::string quoted(std::string_view text) { return excerpt(Form::string(std::string(text))); }
-
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text, auto... base) {
   Number number{};
@@ -34,13 +32,14 @@ Result<Form> number_form(std::string_view token, Location at) {
   if (suffix == 'N' || suffix == 'M') text.remove_suffix(1);
   const NumberShape shape = number_shape(text);
   if (shape == NumberShape::kNone || (suffix == 'N' && shape != NumberShape::kWhole)) {
-    return malformed(at, quoted(token) + " is not a number",
+    return malformed(at, string_excerpt(token) + " is not a number",
                      "write numbers like 12, -0.5, 1e9, 12N or 0.50M, without leading zeros");
   }
   if (suffix == 'M') return Form::tagged("bigdec", Form::string(std::string(text)));
   if (shape == NumberShape::kFractional) {
     if (const auto real = parse_number<double>(text)) return Form::real(*real);
-    return malformed(at, quoted(token) + " is out of a double's range", "end it in M for a bigdec");
+    return malformed(at, string_excerpt(token) + " is out of a double's range",
+                     "end it in M for a bigdec");
   }
   if (const auto n = parse_number<std::int64_t>(text); n && suffix != 'N') return Form::integer(*n);
   return Form::tagged("bigint", Form::string(std::string(text)));
@@ -49,14 +48,14 @@ Result<Form> number_form(std::string_view token, Location at) {
 Result<Form> token_form(std::string_view token, Location at) {
   if (token.front() == ':') {
     if (is_keyword_name(token.substr(1))) return Form::keyword(std::string(token.substr(1)));
-    return malformed(at, quoted(token) + " is not a keyword");
+    return malformed(at, string_excerpt(token) + " is not a keyword");
   }
   const bool has_sign = token.size() > 1 && (token.front() == '-' || token.front() == '+');
   if (is_digit(token[has_sign ? 1 : 0])) return number_form(token, at);
   if (token == "nil") return Form();
   if (token == "true" || token == "false") return Form::boolean(token == "true");
   if (is_symbol_name(token)) return Form::symbol(std::string(token));
-  return malformed(at, quoted(token) + " is not a symbol",
+  return malformed(at, string_excerpt(token) + " is not a symbol",
                    token.front() == '\'' ? "EDN needs no quote: leave it out" : "");
 }
 
@@ -65,7 +64,7 @@ Result<Form> non_finite_form(std::string_view name, Location at) {
   for (const double d : {Double::quiet_NaN(), Double::infinity(), -Double::infinity()}) {
     if (name == non_finite_name(d)) return Form::real(d);
   }
-  return malformed(at, quoted(name) + " cannot follow ##", "write ##NaN, ##Inf or ##-Inf");
+  return malformed(at, string_excerpt(name) + " cannot follow ##", "write ##NaN, ##Inf or ##-Inf");
 }
 
 Result<Form> tagged_form(std::string_view tag, Form inner, Location at) {
@@ -178,7 +177,7 @@ class Reader {
   Result<Form> operand(std::string_view prefix, Location at, std::size_t depth) {
     if (depth >= max_nesting_) return too_deep(max_nesting_, place_of(at));
     VARVE_TRY(skip_blank(depth + 1));
-    if (!at_form()) return malformed(at, "no form follows " + quoted(prefix));
+    if (!at_form()) return malformed(at, "no form follows " + string_excerpt(prefix));
     return form(depth + 1);
   }
 
@@ -271,7 +270,7 @@ class Reader {
     if (name.empty() && rest_.starts_with('{')) return collection(Form::set, at, depth);
     if (name.starts_with('#')) return non_finite_form(name.substr(1), at);
     if (name.starts_with(':')) return namespaced_map(name.substr(1), at, depth);
-    if (!is_tag_name(name)) return malformed(at, quoted(prefix) + " is not a tag");
+    if (!is_tag_name(name)) return malformed(at, string_excerpt(prefix) + " is not a tag");
     VARVE_ASSIGN(Form inner, operand(prefix, at, depth));
     return tagged_form(name, std::move(inner), at);
   }
@@ -343,7 +342,8 @@ class Reader {
       if (name == known) return Form::string({c});
     }
     const auto code = name.starts_with('u') ? utf16_unit(name.substr(1)) : std::nullopt;
-    if (!code || is_surrogate(*code)) return malformed(at, quoted(name) + " is not a character");
+    if (!code || is_surrogate(*code))
+      return malformed(at, string_excerpt(name) + " is not a character");
     std::string text;
     append_utf8(text, *code);
     return Form::string(std::move(text));

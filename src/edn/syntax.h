@@ -34,6 +34,11 @@ Location advance(Location start, std::string_view text);
 // The length of the longest prefix that is valid UTF-8.
 std::size_t valid_utf8_prefix(std::string_view text);
 inline bool is_utf8(std::string_view text) { return valid_utf8_prefix(text) == text.size(); }
+// The longest start of `text` that is valid UTF-8 and has at most `most` bytes.
+inline std::string_view utf8_start(std::string_view text,
+                                   std::size_t most = std::string_view::npos) {
+  return text.substr(0, valid_utf8_prefix(text.substr(0, most)));
+}
 
 // The first space or quotation mark outside ASCII, as word processors and web pages put in.
 std::optional<char32_t> find_lookalike(std::string_view text);

@@ -24,5 +24,9 @@ Result<std::vector<Form>> read_all(std::string_view text, const ReadOptions& opt
 std::string print(const Form& form);
 // As print, cut to fit in an error message.
 std::string excerpt(const Form& form);
+// The same for `text` as a string, so in quotation marks.
+inline std::string string_excerpt(std::string_view text) {
+  return excerpt(Form::string(std::string(text)));
+}
 
 }  // namespace varve::edn

@@ -49,8 +49,6 @@ Form retraction(const char* attribute, const std::string& value) {
                        Form::vector({Form::keyword(attribute), Form::string(value)})});
 }
 
-std::string quoted(std::string_view name) { return edn::excerpt(Form::string(std::string(name))); }
-
 }  // namespace
 
 Result<std::shared_ptr<const Catalog>> Catalog::read(const Db& system) {
@@ -96,8 +94,8 @@ std::map<std::string, std::string, std::less<>> Catalog::definitions(DatabaseId 
 
 Result<const Catalog::Entry*> Catalog::find(std::string_view name) const {
   if (const auto found = entries_.find(name); found != entries_.end()) return &found->second;
-  return fail(Code::kNotFound, fmt::format("there is no database {}", quoted(name)), {},
-              "create it first");
+  return fail(Code::kNotFound, fmt::format("there is no database {}", edn::string_excerpt(name)),
+              {}, "create it first");
 }
 
 Form Catalog::schema() {
@@ -153,7 +151,8 @@ Status check_database_name(std::string_view name) {
   };
   if (!name.empty() && name.size() <= kMaxNameBytes && std::ranges::all_of(name, allowed))
     return {};
-  return fail(Code::kInvalid, fmt::format("{} is not a valid database name", quoted(name)), {},
+  return fail(Code::kInvalid,
+              fmt::format("{} is not a valid database name", edn::string_excerpt(name)), {},
               fmt::format("use 1 to {} ASCII letters, digits, - and _", kMaxNameBytes));
 }
 

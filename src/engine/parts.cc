@@ -1,5 +1,7 @@
 #include "engine/parts.h"
 
+#include <algorithm>
+
 namespace varve::engine {
 
 Term::Term(std::uint64_t ordinal, std::shared_ptr<journal::Journal> writer, const Options& options,
@@ -11,8 +13,18 @@ Term::Term(std::uint64_t ordinal, std::shared_ptr<journal::Journal> writer, cons
       maintenance(context, std::move(checkpoint)) {}
 
 Status check_options(const Options& options) {
-  if (options.memtable_bytes >= 4 * kKiB && options.checkpoint_bytes >= 4 * kKiB) return {};
-  return fail(Code::kInvalid, "the memtable and the checkpoint size must each be at least 4 KiB");
+  if (options.memtable_bytes < 4 * kKiB || options.checkpoint_bytes < 4 * kKiB) {
+    return fail(Code::kInvalid, "the memtable and the checkpoint size must each be at least 4 KiB");
+  }
+  const Limits& limits = options.limits;
+  if (std::max({limits.max_transaction_bytes, limits.max_value_bytes,
+                limits.max_indexed_value_bytes}) > kLargestTransaction) {
+    return fail(Code::kInvalid, "a limit on transactions or values must be at most 1 GiB");
+  }
+  if (limits.max_nesting > kDeepestNesting || limits.max_query_threads > kMostQueryThreads) {
+    return fail(Code::kInvalid, "the limits on nesting and on threads must each be at most 1024");
+  }
+  return {};
 }
 
 void Engine::Parts::begin_term(std::shared_ptr<journal::Journal> journal,

@@ -6,7 +6,7 @@
 
 #include "engine/author.h"
 #include "engine/request_key.h"
-#include "engine/row_edits.h"
+#include "tx/row_edits.h"
 
 namespace varve::engine {
 namespace {
@@ -16,7 +16,7 @@ Result<std::optional<tx::Prepared>> prepare(const Db& db, const Write& write,
   const Millis now = options.clock->now();
   if (write.compute) return write.compute(db, now);
   if (!write.rows) return tx::prepare(db, write.forms, now, options.limits);
-  auto prepared = prepare_row_edits(db, *write.rows, now, options.limits);
+  auto prepared = tx::prepare_row_edits(db, *write.rows, now, options.limits);
   if (!prepared || prepared->has_value() || write.key.empty()) return prepared;
   // Were the key not kept, a repeat would undo what others have written since.
   return tx::prepare(db, tx::Operations(), now, options.limits);

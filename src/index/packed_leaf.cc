@@ -43,7 +43,7 @@ void PackedLeaf::pack_entities(const Datoms& rows) {
     const ValueView v = rows.v[row];
     entities += starts_entity(row) ? 1 : 0;
     size += sizeof(AttrId) + 1 + sizeof(std::int64_t) - spare_bytes(packed_word(v));
-    size += is_text(v.type()) ? v.text().size() : 0;
+    size += v.text_size();
   }
   entries_.reserve(entities);
   bytes_.resize(size);

@@ -108,7 +108,7 @@ void Run::apply(const Transaction& transaction, const Schema& schema) {
   if (std::ranges::any_of(datoms.a, defines_schema)) add_missing_indexes(schema);
   for (std::size_t row = 0; row < datoms.size(); ++row) {
     const Datom datom = datoms[row];
-    const std::size_t text = is_text(datom.v.type()) ? datom.v.text().size() : 0;
+    const std::size_t text = datom.v.text_size();
     longest_text_ = std::max(longest_text_, text);
     const auto record = [&](Trees& trees, Order order) {
       trees.record(order, datom);

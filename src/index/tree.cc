@@ -117,7 +117,7 @@ Tree Tree::of_sorted(Order order, const Datoms& datoms, std::span<const std::uin
     const std::size_t limit = begin + left / ((left + kLeafRows - 1) / kLeafRows);
     for (std::size_t text = 0; end < limit && text < kLeafTextBytes; ++end) {
       const ValueView v = datoms.v[rows[end]];
-      text += is_text(v.type()) ? v.text().size() : 0;
+      text += v.text_size();
     }
     Node leaf;
     leaf.rows.append(datoms, rows.subspan(begin, end - begin));

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <ranges>
 #include <utility>
+#include "base/escape.h"
+#include "base/parse_number.h"
 
 namespace varve::journal {
 namespace {
@@ -33,19 +34,8 @@ std::size_t port_colon(std::string_view address) {
 }
 
 std::optional<std::uint16_t> parse_port(std::string_view text) {
-  std::uint16_t port = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), port);
-  if (error != std::errc() || end != text.end() || port == 0) return std::nullopt;
-  return port;
-}
-
-std::string url_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    encoded += is_unreserved(c) ? std::string(1, c)
-                                : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return encoded;
+  const std::optional<std::uint16_t> port = parse_number<std::uint16_t>(text);
+  return port == 0 ? std::nullopt : port;
 }
 
 std::unexpected<Error> bad_uri(std::string cause) {
@@ -99,8 +89,8 @@ std::string segment_url(std::string_view address, std::string_view from_url,
   const std::string storage = fmt::format("0:{}:0:{}", identity.namespace_id, identity.cluster_id);
   return fmt::format("{}://{}:{}/getJournal?jid={}&segmentTxId={}&storageInfo={}&inProgressOk={}",
                      from_url.starts_with("https:") ? "https" : "http",
-                     address.substr(0, port_colon(address)), port, url_encoded(name),
-                     std::to_underlying(first), url_encoded(storage), !finalized);
+                     address.substr(0, port_colon(address)), port, percent_encode(name, "-_."),
+                     std::to_underlying(first), percent_encode(storage, "-_."), !finalized);
 }
 
 }  // namespace varve::journal

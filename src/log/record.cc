@@ -20,7 +20,7 @@ void put_transaction(std::string& out, const Transaction& transaction) {
   std::size_t room = 3 * ByteWriter::kLongestVarint * datoms.size();
   for (std::size_t row = 0; row < datoms.size(); ++row) {
     const ValueView v = datoms.v[row];
-    room += is_text(v.type()) ? v.text().size() : 0;
+    room += v.text_size();
   }
   ByteWriter::append(out, room, [&datoms](ByteWriter& writer) {
     std::uint64_t previous = 0;

@@ -75,7 +75,7 @@ Result<Value> tuple_value(const Form& form) {
     VARVE_ASSIGN(Value value, to_value(item));
     items.push_back(std::move(value));
   }
-  return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
+  return tuple_of_values(items);
 }
 
 std::optional<Value> widen_long(std::int64_t n, ValueType type) {

@@ -26,7 +26,7 @@ void put_cells(std::string& out, const Column& cells) {
   }
   std::size_t room = ByteWriter::kLongestVarint * cells.size();
   for (std::size_t row = 0; cells.text_bytes() > 0 && row < cells.size(); ++row) {
-    room += is_text(cells.type(row)) ? cells[row].text().size() : 0;
+    room += cells[row].text_size();
   }
   ByteWriter::append(out, room, [&cells](ByteWriter& writer) {
     std::uint64_t last = 0;

@@ -243,4 +243,10 @@ std::vector<AttrId> Schema::members(ValueView tuple) const {
   return ids;
 }
 
+std::optional<std::string> forward_ident(std::string_view ident) {
+  const std::size_t start = ident.find('/') + 1;  // 0 without a namespace
+  if (!ident.substr(start).starts_with('_')) return std::nullopt;
+  return std::string(ident).erase(start, 1);
+}
+
 }  // namespace varve

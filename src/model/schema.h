@@ -95,6 +95,9 @@ constexpr std::string_view namespace_of(std::string_view ident) {
   return slash == std::string_view::npos ? std::string_view() : ident.substr(0, slash);
 }
 
+// "ns/name" of "ns/_name", which reverses it; nothing for any other ident.
+std::optional<std::string> forward_ident(std::string_view ident);
+
 // Attributes and idents, folded from their datoms. Hidden attributes are not in it.
 class Schema {
  public:

@@ -77,6 +77,12 @@ Value make_tuple_value(std::span<const ValueView> items) {
   return {ValueType::kTuple, std::move(text)};
 }
 
+Value tuple_of_values(std::span<const Value> items) {
+  std::string text;
+  for (const Value& item : items) put_item(text, item);
+  return {ValueType::kTuple, std::move(text)};
+}
+
 std::vector<Value> tuple_items(ValueView tuple) {
   std::vector<Value> items;
   for (TupleReader reader(tuple); const auto item = reader.next();) items.emplace_back(*item);

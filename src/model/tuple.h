@@ -13,6 +13,7 @@ namespace varve {
 
 // A tuple's text sorts as its items do, from the left, a prefix first. Items may be nil or tuples.
 Value make_tuple_value(std::span<const ValueView> items);
+Value tuple_of_values(std::span<const Value> items);
 std::vector<Value> tuple_items(ValueView tuple);
 
 // A tuple's items in turn. It copies no nested tuple, so code that recurses should use this: with

@@ -78,6 +78,8 @@ class ValueView {
   [[nodiscard]] constexpr EntityId as_ref() const { return static_cast<EntityId>(word_); }
   // Only if is_text(type()). A uuid is 16 bytes; see model/decimal.h and model/tuple.h for theirs.
   [[nodiscard]] constexpr std::string_view text() const { return {data_, size_}; }
+  // 0 for a type without text.
+  [[nodiscard]] constexpr std::size_t text_size() const { return is_text(type_) ? size_ : 0; }
 
  private:
   ValueType type_ = ValueType::kNil;

@@ -49,8 +49,6 @@ class SupervisedDuplications final : public LocalDuplications {
 
 }  // namespace
 
-std::int32_t app_id_of(DatabaseId id) { return duplication::app_id_of(id); }
-
 std::unique_ptr<LocalDuplications> local_duplications(
     duplication::Site site, std::unique_ptr<duplication::Remotes> remotes) {
   return std::make_unique<SupervisedDuplications>(std::move(site), std::move(remotes));

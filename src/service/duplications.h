@@ -22,9 +22,6 @@ struct Site;
 
 namespace varve::service {
 
-// A database's id as a Pegasus app: positive, and the same for as long as the database exists.
-std::int32_t app_id_of(DatabaseId id);
-
 // The operations on duplications, alike here and on a server. See duplication::Control.
 //
 // What Pegasus's rules refuse is a response with a verdict. A call fails only for other reasons,

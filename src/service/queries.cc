@@ -44,7 +44,7 @@ struct QueryMeter {
     for (const View& view : sources) databases += (databases.empty() ? "" : ",") + view.database;
     std::string shown = edn::print(text);
     if (shown.size() > kLoggedQueryBytes) {
-      shown.resize(edn::valid_utf8_prefix(std::string_view(shown).substr(0, kLoggedQueryBytes)));
+      shown.resize(edn::utf8_start(shown, kLoggedQueryBytes).size());
       shown += "...";
     }
     report(Severity::kWarning, "slow query",

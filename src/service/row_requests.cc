@@ -6,12 +6,12 @@
 
 #include "edn/syntax.h"
 #include "edn/text.h"
-#include "engine/row_edits.h"
 #include "model/convert.h"
 #include "model/tuple.h"
 #include "service/json/coercion.h"
 #include "service/json/reader.h"
 #include "table/cells.h"
+#include "tx/row_edits.h"
 
 namespace varve::service {
 namespace {
@@ -19,9 +19,7 @@ namespace {
 using edn::Form;
 using edn::Kind;
 
-Value tuple_of_cells(std::span<const Value> cells) {
-  return make_tuple_value(std::vector<ValueView>(cells.begin(), cells.end()));
-}
+Value tuple_of_cells(std::span<const Value> cells) { return tuple_of_values(cells); }
 
 // From forms to cells, as model/row_batch.h describes them.
 struct CellParser {
@@ -117,7 +115,7 @@ Result<std::vector<Value>> read_row_key(const table::TableView& view, std::strin
   const bool is_json =
       view.table.key.size() > 1 || type == ValueType::kTuple || type == ValueType::kBoolean;
   const auto read = [&]() -> Result<std::vector<Value>> {
-    if (edn::valid_utf8_prefix(text) < text.size()) return fail(Code::kInvalid, "it is not UTF-8");
+    if (!edn::is_utf8(text)) return fail(Code::kInvalid, "it is not UTF-8");
     VARVE_ASSIGN(const Form form, is_json ? read_json(text, limits.max_nesting)
                                           : Result<Form>(Form::string(std::string(text))));
     return CellParser{view, Notation::kJson, limits.max_nesting}.key(form);
@@ -152,7 +150,7 @@ Status RowEdits::upsert(const Form& row, Omitted omitted, std::span<const Value>
   const CellParser parser{view_, notation_, limits_.max_nesting};
   const table::Table& table = view_.table;
   if (!row.is(Kind::kMap)) return parser.unfit(row, "is not a row, which is a map by column name");
-  Edit edit{.mark = omitted == Omitted::kCleared ? engine::kReplaceRow : ValueView()};
+  Edit edit{.mark = omitted == Omitted::kCleared ? tx::kReplaceRow : ValueView()};
   for (std::size_t i = 0; i < row.items().size(); i += 2) {
     VARVE_ASSIGN(const std::size_t place, column_for(table, row.items()[i]));
     if (edit.cells.contains(place)) return parser.unfit(row, "has a column twice");
@@ -185,7 +183,7 @@ Status RowEdits::remove(const Form& key) {
 }
 
 void RowEdits::remove(std::span<const Value> key) {
-  Edit& edit = edits_.emplace_back(Edit{.mark = engine::kDeleteRow});
+  Edit& edit = edits_.emplace_back(Edit{.mark = tx::kDeleteRow});
   for (std::size_t i = 0; i < key.size(); ++i) edit.cells[view_.table.key[i]] = key[i];
 }
 
@@ -219,7 +217,7 @@ Result<RowBatch> RowEdits::finish() const {
   for (auto& [place, column] : columns) {
     rows.fields.push_back({view_.table.columns[place].attribute, std::move(column)});
   }
-  if (!all_alike) rows.fields.push_back({std::string(engine::kEditField), std::move(marks)});
+  if (!all_alike) rows.fields.push_back({std::string(tx::kEditField), std::move(marks)});
   return rows;
 }
 

@@ -23,7 +23,7 @@ struct FoundRow {
 // Code::kNotFound if there is none.
 Result<FoundRow> read_row(const table::TableView& view, std::span<const Value> key);
 
-// Gathers changes to a table's rows into the batch of one transaction; see engine/row_edits.h.
+// Gathers changes to a table's rows into the batch of one transaction; see tx/row_edits.h.
 // Ownership: the view and the limits must outlive it.
 class RowEdits {
  public:

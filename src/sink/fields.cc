@@ -80,14 +80,14 @@ std::optional<Value> truncated(ValueView cell, std::size_t longest_string,
       }
     }
     if (!cut) return std::nullopt;
-    return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
+    return tuple_of_values(items);
   }
   const bool bytes = cell.type() == ValueType::kBytes;
   if (longest_string == 0 || (!bytes && cell.type() != ValueType::kString)) return std::nullopt;
   const std::string_view kept =
       cell.text().substr(0, bytes ? longest_string / 4 * 3 : longest_string);
   if (kept.size() == cell.text().size()) return std::nullopt;
-  return Value(ValueView(cell.type(), bytes ? kept : kept.substr(0, edn::valid_utf8_prefix(kept))));
+  return Value(ValueView(cell.type(), bytes ? kept : edn::utf8_start(kept)));
 }
 
 std::string_view hazard_of(ValueView cell) {

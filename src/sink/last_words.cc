@@ -43,7 +43,7 @@ void LastWords::end_line() {
     permanent = member(fields, "permanent") == true;
   }
   if (grave_ && !grave) return;
-  words.resize(edn::valid_utf8_prefix(std::string_view(words).substr(0, kLongestWords)));
+  words.resize(edn::utf8_start(words, kLongestWords).size());
   words_ = std::move(words);
   grave_ = grave;
   permanent_ = permanent;

@@ -125,9 +125,8 @@ class BindingPlanner {
       moved = std::max(moved.value_or(0), ident.t);
     }));
     if (!moved) return false;
-    static const Schema kHidesNothing;
-    index::Cursor values = db_.indexes().scan(index::Range::attribute(attribute),
-                                              {.last = *moved, .history = true}, kHidesNothing);
+    index::Cursor values = db_.indexes().scan_all(index::Range::attribute(attribute),
+                                                  {.last = *moved, .history = true});
     VARVE_ASSIGN(const index::Slice first, values.next());
     return !first.empty();
   }

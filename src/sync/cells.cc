@@ -6,10 +6,6 @@
 
 namespace varve::sync {
 
-Value tuple_of_values(std::span<const Value> items) {
-  return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
-}
-
 std::vector<Value> values_in(const table::TableColumn& column, ValueView cell) {
   if (cell.is_nil()) return {};
   return column.many ? tuple_items(cell) : std::vector{Value(cell)};

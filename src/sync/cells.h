@@ -10,8 +10,6 @@
 // Cells that are made of several values, and their values.
 namespace varve::sync {
 
-Value tuple_of_values(std::span<const Value> items);
-
 // The values of a cell: none of nil, and each item of a many-valued one.
 std::vector<Value> values_in(const table::TableColumn& column, ValueView cell);
 // The reverse, for a many-valued column.

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "base/parse_number.h"
 #include "edn/instant.h"
 #include "edn/syntax.h"
 #include "model/decimal.h"
@@ -50,10 +51,8 @@ void append_wire_instant(std::string& out, std::string_view type, Millis instant
 
 template <typename Int>
 Result<Value> parse_wire_integer(ValueType type, std::string_view text) {
-  Int n = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), n);
-  if (error == std::errc() && end == text.end()) return Value(ValueView(type, std::int64_t{n}));
-  return expected_value(fmt::format("a whole number of at most {} bits", sizeof n * 8));
+  if (const auto n = parse_number<Int>(text)) return Value(ValueView(type, std::int64_t{*n}));
+  return expected_value(fmt::format("a whole number of at most {} bits", sizeof(Int) * 8));
 }
 
 Result<Value> parse_wire_double(std::string_view text) {
@@ -80,7 +79,7 @@ bool is_time_of_day(std::string_view text) {
 }
 
 Result<Value> parse_wire_string(std::string_view sql_type, std::string_view text) {
-  if (edn::valid_utf8_prefix(text) != text.size()) return expected_value("UTF-8");
+  if (!edn::is_utf8(text)) return expected_value("UTF-8");
   if (sql_type == "time" && !is_time_of_day(text)) return expected_value("a time, as 03:04:05");
   if (holds_json(sql_type) && !is_wire_json(text)) return expected_value("JSON");
   return Value(ValueView::string(text));
@@ -113,7 +112,7 @@ Result<Value> parse_wire_scalar(const table::TableColumn& column, std::string_vi
       return expected_value("a uuid");
     case ValueType::kKeyword:
       if (text.starts_with(':')) text.remove_prefix(1);
-      if (edn::valid_utf8_prefix(text) == text.size() && edn::is_keyword_name(text)) {
+      if (edn::is_utf8(text) && edn::is_keyword_name(text)) {
         return Value(ValueView::keyword(text));
       }
       return expected_value("a keyword, as :ns/name");

@@ -164,7 +164,7 @@ Result<std::optional<EntityId>> find_row(const Db& db, const Schema& schema, con
     parts[i] = *std::move(stored);
   }
   if (key.tuple_attrs.empty()) return db.holder(key.id, parts[0]);
-  return db.holder(key.id, make_tuple_value(std::vector<ValueView>(parts.begin(), parts.end())));
+  return db.holder(key.id, tuple_of_values(parts));
 }
 
 }  // namespace varve::table

@@ -23,7 +23,7 @@ class Room {
   explicit Room(std::size_t bytes) : left_(bytes) {}
 
   Status take(ValueView value) {
-    const std::size_t bytes = sizeof(ValueView) + (is_text(value.type()) ? value.text().size() : 0);
+    const std::size_t bytes = sizeof(ValueView) + value.text_size();
     if (bytes > left_) [[unlikely]] {
       return exceed();
     }

@@ -7,19 +7,17 @@
 namespace varve::tx {
 namespace {
 
-std::size_t text_size(ValueView v) { return is_text(v.type()) ? v.text().size() : 0; }
-
 Status check_size(const Draft& draft, const Operation& culprit, const Attribute& attribute,
                   ValueView v) {
   const Limits& limits = draft.limits;
   const bool by_index =
       attribute.indexed() && limits.max_indexed_value_bytes < limits.max_value_bytes;
   const std::size_t limit = by_index ? limits.max_indexed_value_bytes : limits.max_value_bytes;
-  if (text_size(v) <= limit) return {};
+  if (v.text_size() <= limit) return {};
   return draft.refuse(
       culprit, Code::kLimit,
       fmt::format(":{} {} has {} bytes, but {} value may have {}", attribute.ident, draft.show(v),
-                  text_size(v), by_index ? "an indexed" : "a", limit),
+                  v.text_size(), by_index ? "an indexed" : "a", limit),
       by_index ? "raise --max-indexed-value-bytes, or do without the index"
                : "raise --max-value-bytes");
 }
@@ -112,7 +110,7 @@ Status check_changes(const Draft& draft, const Schema& after) {
     if (change.action == Action::kAdd) {
       VARVE_TRY(check_assertion(draft, change, *after.attribute(change.a)));
     }
-    bytes += kDatomBytes + text_size(change.v);
+    bytes += kDatomBytes + change.v.text_size();
     if (bytes > draft.limits.max_transaction_bytes) return draft.too_large(change);
   }
   return {};

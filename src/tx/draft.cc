@@ -18,12 +18,6 @@ bool is_allocated(const Db& db, EntityId e) {
   return raw(e) < db.schema().next_id();
 }
 
-std::size_t reverse_mark(std::string_view name) {
-  const std::size_t slash = name.find('/');
-  const std::size_t start = slash == std::string_view::npos ? 0 : slash + 1;
-  return name.substr(start).starts_with('_') ? start : std::string_view::npos;
-}
-
 Result<Value> Draft::stored(EntityId e, AttrId a) const {
   if (!is_allocated(db, e) || db.schema().attribute(a) == nullptr) return Value();
   VARVE_ASSIGN(std::optional<Value> v, db.value(e, a));

@@ -17,9 +17,6 @@ inline constexpr std::size_t kDatomBytes = 24;
 // Whether `db` has given out the id, though it may have no facts about it now.
 bool is_allocated(const Db& db, EntityId e);
 
-// Where the underscore of a reverse key such as "ns/_name" is; npos for any other name.
-std::size_t reverse_mark(std::string_view name);
-
 // A transaction on its way through the stages, each of which fills in or checks a part.
 struct Draft {
   const Db& db;  // before the transaction

@@ -197,12 +197,12 @@ Status Reader::map_entry(EntityId e, MapKey key, const Form& form, std::size_t d
 }
 
 Result<MapKey> Reader::map_key(const Form& form) const {
-  const std::size_t mark = form.is(Kind::kKeyword) ? reverse_mark(form.text()) : std::string::npos;
-  if (mark == std::string::npos) {
+  auto reversed = form.is(Kind::kKeyword) ? forward_ident(form.text()) : std::nullopt;
+  if (!reversed) {
     VARVE_ASSIGN(const Attribute* attribute, attribute_named(form));
     return MapKey{attribute, false};
   }
-  Form forward = Form::keyword(std::string(form.text()).erase(mark, 1));
+  Form forward = Form::keyword(*std::move(reversed));
   forward.set_location(form.location());
   VARVE_ASSIGN(const Attribute* attribute, attribute_named(forward));
   if (attribute->type != ValueType::kRef) return invalid(form, "reverses what is not a ref");

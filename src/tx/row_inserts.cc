@@ -27,7 +27,7 @@ Result<bool> is_plain(const RowDraft& draft, const Asserted& column, const Limit
     if (v.type() == kDangling.type() || (v.is_nil() ? attribute.required : attribute.retired)) {
       return false;
     }
-    const std::size_t bytes = is_text(v.type()) ? v.text().size() : 0;
+    const std::size_t bytes = v.text_size();
     longest = std::max(longest, bytes);
     tally.text_bytes += bytes;
     tally.datoms += v.is_nil() ? 0 : 1;

@@ -136,7 +136,7 @@ Status PropertyCheck::run() const {
   if (essential && !added()) {
     return refuse("every attribute has one", "to stop using an attribute, set :db/retired true");
   }
-  if (change_.a == builtin::kIdent && reverse_mark(after_->ident) != std::string_view::npos) {
+  if (change_.a == builtin::kIdent && forward_ident(after_->ident)) {
     return refuse("a name that starts with _ means a reverse ref");
   }
   if (change_.a == builtin::kIsComponent && after_->component && after_->type != ValueType::kRef) {
@@ -163,7 +163,7 @@ Status PropertyCheck::check_type() const {
   }
   const std::string_view ident = schema_.ident(change_.e);
   if (ident.empty()) return refuse("it has no :db/ident");
-  if (reverse_mark(ident) == std::string_view::npos) return {};
+  if (!forward_ident(ident)) return {};
   return refuse("a name that starts with _ means a reverse ref");
 }
 

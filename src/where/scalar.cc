@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/parse_number.h"
 #include "edn/syntax.h"
 #include "table/types.h"
 
@@ -23,9 +24,8 @@ bool is_moment(Type type) { return type >= Type::kDate && type <= Type::kTimesta
 template <typename Number>
 Outcome parse_sql_number(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  Number n{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), n);
-  return error == std::errc{} && end == text.end() ? Outcome(Scalar(n)) : std::nullopt;
+  const std::optional<Number> n = parse_number<Number>(text);
+  return n ? Outcome(Scalar(*n)) : std::nullopt;
 }
 
 Outcome parse_sql_decimal(std::string_view text) {

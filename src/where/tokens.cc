@@ -114,7 +114,7 @@ std::unexpected<Error> refuse_syntax(std::string_view text, std::string_view mes
   constexpr std::size_t kLongestMessage = 120;
   const std::size_t at = utf8::offset_of(text, std::max<std::ptrdiff_t>(position - 1, 0));
   message = message.substr(0, kLongestMessage);
-  return refuse_at(text, at, std::string(message.substr(0, edn::valid_utf8_prefix(message))),
+  return refuse_at(text, at, std::string(edn::utf8_start(message)),
                    "write one SQL condition, with double quotes around a name that is a keyword");
 }
 

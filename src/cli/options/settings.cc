@@ -17,11 +17,6 @@
 namespace varve::cli {
 namespace {
 
-// One message must hold a transaction, and one stack the deepest form.
-constexpr std::size_t kLargestTransaction = kGiB;
-constexpr std::size_t kDeepestNesting = 1024;
-constexpr std::size_t kMostQueryThreads = 1024;
-
 template <typename Number, typename Parse>
 Setter positive(Number& target, Parse parse, Number most = std::numeric_limits<Number>::max()) {
   return into(target, [parse, most](std::string_view text) -> Result<Number> {

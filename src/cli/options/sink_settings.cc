@@ -100,7 +100,7 @@ Result<v1::SinkSettings> SinkSettingsReader::settings() const {
   v1::SinkSettings settings = settings_;
   if (config_file_.empty()) return settings;
   VARVE_ASSIGN(const std::string config, read_text(config_file_));
-  if (edn::valid_utf8_prefix(config) != config.size()) {
+  if (!edn::is_utf8(config)) {
     return fail(Code::kInvalid, "it is not UTF-8 text", file_label(config_file_));
   }
   settings.set_config_json(config);

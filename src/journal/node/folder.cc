@@ -93,7 +93,7 @@ Result<std::uint64_t> Folder::read_epoch(std::string_view name) {
   const Result<std::string> text = read_small(fs_, path);
   if (!text && text.error().code == Code::kNotFound) return 0;
   VARVE_TRY(text);
-  const Result<std::int64_t> epoch = parse_number(*text);
+  const Result<std::int64_t> epoch = stored_number(*text);
   if (!epoch) return damaged_file(path, epoch.error().cause);
   if (*epoch < 0) return damaged_file(path, "the epoch is negative");
   return *epoch;

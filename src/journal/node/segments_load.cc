@@ -64,7 +64,7 @@ class Segments::Loader {
   Status read_acceptances() {
     VARVE_ASSIGN(const auto names, folder_.fs().list(folder_.paxos()));
     for (const std::string& name : names) {
-      const std::int64_t number = parse_number(name).value_or(0);
+      const std::int64_t number = stored_number(name).value_or(0);
       if (number <= 0 || std::to_string(number) != name) continue;
       const LogIndex first{static_cast<std::uint64_t>(number)};
       Result<Acceptance> acceptance = folder_.read_acceptance(first);

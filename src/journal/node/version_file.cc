@@ -6,6 +6,7 @@
 #include <charconv>
 #include <map>
 #include <utility>
+#include "base/parse_number.h"
 
 namespace varve::journal::node {
 namespace {
@@ -59,12 +60,10 @@ std::map<std::string, std::string> read_properties(std::string_view text) {
 
 }  // namespace
 
-Result<std::int64_t> parse_number(std::string_view text) {
+Result<std::int64_t> stored_number(std::string_view text) {
   skip(text, kWhiteSpace);
   text = text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc() && end == text.end()) return number;
+  if (const auto number = parse_number<std::int64_t>(text)) return *number;
   return fail(Code::kDamaged, fmt::format("{:?} is not a number", text.substr(0, 40)));
 }
 
@@ -73,9 +72,9 @@ Result<Version> Version::parse(std::string_view text) {
   const auto bad = [](std::string_view key) {
     return fail(Code::kDamaged, fmt::format("its {} is missing or malformed", key));
   };
-  const Result<std::int64_t> id = parse_number(properties["namespaceID"]);
-  const Result<std::int64_t> created = parse_number(properties["cTime"]);
-  const Result<std::int64_t> layout = parse_number(properties["layoutVersion"]);
+  const Result<std::int64_t> id = stored_number(properties["namespaceID"]);
+  const Result<std::int64_t> created = stored_number(properties["cTime"]);
+  const Result<std::int64_t> layout = stored_number(properties["layoutVersion"]);
   if (!id || *id == 0 || !std::in_range<std::int32_t>(*id)) return bad("namespaceID");
   if (!created) return bad("cTime");
   if (!layout || !std::in_range<std::int32_t>(*layout)) return bad("layoutVersion");

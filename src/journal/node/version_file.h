@@ -24,6 +24,6 @@ struct Version {
 bool is_cluster_id(std::string_view text);
 
 // A decimal number, with nothing but white space around it.
-Result<std::int64_t> parse_number(std::string_view text);
+Result<std::int64_t> stored_number(std::string_view text);
 
 }  // namespace varve::journal::node

@@ -7,9 +7,9 @@
 #include <grpcpp/server_builder.h>
 
 #include <algorithm>
-#include <charconv>
 #include <climits>
 
+#include "base/parse_number.h"
 #include "net/grpc/calls.h"
 #include "net/grpc/libraries.h"
 
@@ -32,11 +32,9 @@ Result<std::string> host_of(const std::string& listen) {
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   // gRPC would take "unix:80" for a socket file named 80.
   const bool plain = !host.empty() && !host.contains(':') && !host.starts_with("unix");
-  if (colon != std::string::npos && (plain || bracketed)) {
-    std::uint16_t port = 0;
-    const char* const end = listen.data() + listen.size();
-    const auto [stop, error] = std::from_chars(listen.data() + colon + 1, end, port);
-    if (error == std::errc() && stop == end) return host;
+  if (colon != std::string::npos && (plain || bracketed) &&
+      parse_number<std::uint16_t>(std::string_view(listen).substr(colon + 1))) {
+    return host;
   }
   return fail(Code::kInvalid, fmt::format("\"{}\" is not an address to listen on", listen), {},
               "write it as HOST:PORT, such as 127.0.0.1:4334");

@@ -1,26 +1,20 @@
 #include "net/http/get_journal.h"
 
 #include <array>
-#include <charconv>
 
 #include "base/logging.h"
+#include "base/parse_number.h"
 
 namespace varve::net {
 namespace {
-
-std::optional<std::int64_t> whole_number(std::string_view text) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
-}
 
 // LAYOUT:NAMESPACE:CTIME:CLUSTER. Java writes the namespace's id with a sign, and we without.
 Result<journal::Identity> identity_of(std::string_view storage) {
   std::array<std::optional<std::int64_t>, 3> numbers;
   for (auto& number : numbers) {
     const std::size_t colon = storage.find(':');
-    if (colon != std::string_view::npos) number = whole_number(storage.substr(0, colon));
+    if (colon != std::string_view::npos)
+      number = parse_number<std::int64_t>(storage.substr(0, colon));
     if (!number) return fail(Code::kInvalid, "storageInfo must be LAYOUT:NAMESPACE:CTIME:CLUSTER");
     storage.remove_prefix(colon + 1);
   }
@@ -30,7 +24,7 @@ Result<journal::Identity> identity_of(std::string_view storage) {
 Result<journal::SegmentFile> find_segment(journal::Node& node, const HttpRequest& request) {
   journal::SegmentQuery query{.journal = std::string(request.parameter("jid").value_or("")),
                               .in_progress_ok = request.parameter("inProgressOk") != "false"};
-  const auto first = whole_number(request.parameter("segmentTxId").value_or(""));
+  const auto first = parse_number<std::int64_t>(request.parameter("segmentTxId").value_or(""));
   if (query.journal.empty() || !first || *first < 0) {
     return fail(Code::kInvalid, "give a journal's name as jid, and a number as segmentTxId");
   }

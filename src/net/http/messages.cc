@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <charconv>
 #include <limits>
 #include <ranges>
+#include "base/escape.h"
 
 namespace varve::net {
 namespace {
@@ -20,23 +20,6 @@ constexpr std::size_t kPieceBytes = 256 << 10;
 constexpr std::uint32_t kMostHeadBytes = 32 << 10;
 constexpr std::size_t kMostUnparsedBytes = 64 << 10;
 
-// A % that begins no escape stands for itself.
-std::string percent_decoded(std::string_view text, char plus) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view digits = text.substr(at + 1, 2);
-    std::uint8_t byte = 0;
-    if (text[at] == '%' && digits.size() == 2 &&
-        std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end()) {
-      decoded += static_cast<char>(byte);
-      at += 2;
-    } else {
-      decoded += text[at] == '+' ? plus : text[at];
-    }
-  }
-  return decoded;
-}
-
 std::pair<std::string_view, std::string_view> cut_at(std::string_view text, char mark) {
   const std::size_t at = text.find(mark);
   return {text.substr(0, at), at == std::string_view::npos ? "" : text.substr(at + 1)};
@@ -46,14 +29,14 @@ HttpRequest request_of(const http::request<http::string_body>& message) {
   const auto [path, query] = cut_at(message.target(), '?');
   HttpRequest request{
       .method = message.method() == http::verb::head ? "GET" : std::string(message.method_string()),
-      .path = percent_decoded(path, '+')};
+      .path = percent_decode(path, '+')};
   for (const auto part : std::views::split(path, '/') | std::views::drop(1)) {
-    request.segments.push_back(percent_decoded({part.begin(), part.end()}, '+'));
+    request.segments.push_back(percent_decode({part.begin(), part.end()}, '+'));
   }
   for (const auto part : std::views::split(query, '&')) {
     const auto [name, value] = cut_at({part.begin(), part.end()}, '=');
     const auto [entry, is_new] =
-        request.query.emplace(percent_decoded(name, ' '), percent_decoded(value, ' '));
+        request.query.emplace(percent_decode(name, ' '), percent_decode(value, ' '));
     if (!is_new && !name.empty()) request.repeated_parameter = entry->first;
   }
   for (const auto& field : message) {

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "base/blocked_signals.h"
 #include "base/limits.h"
 
 namespace varve::net {
@@ -46,7 +47,8 @@ struct Launch {
   usual.sa_handler = SIG_DFL;
   for (int number = 1; number < NSIG; ++number) sigaction(number, &usual, nullptr);
   bool ready = setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
-  for (int fd = 0; fd < kStreams; ++fd) ready = ready && dup2(launch.streams[fd].get(), fd) == fd;
+  for (int fd = 0; fd < kStreams; ++fd)
+    ready = ready && dup2(launch.streams[fd].number(), fd) == fd;
   if (close_range(kStreams, ~0U, 0) != 0) {
     for (int fd = kStreams; fd < launch.descriptors; ++fd) ::close(fd);
   }
@@ -70,10 +72,6 @@ struct Launch {
 
 }  // namespace
 
-void Descriptor::close() {
-  if (is_open()) ::close(std::exchange(fd_, -1));
-}
-
 Result<std::unique_ptr<Child>> Child::start(const Program& program) {
   // A child that ends must fail our write, and not end us.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
@@ -86,24 +84,22 @@ Result<std::unique_ptr<Child>> Child::start(const Program& program) {
     *ours[i] = Descriptor(ends[i == 0 ? 1 : 0]);
     const Descriptor other(ends[i == 0 ? 0 : 1]);
     // Above the standard three, even if this process runs without them.
-    theirs[i] = Descriptor(fcntl(other.get(), F_DUPFD_CLOEXEC, kStreams));
-    if (!theirs[i].is_open() || fcntl(ours[i]->get(), F_SETFL, O_NONBLOCK) != 0) {
+    theirs[i] = Descriptor(fcntl(other.number(), F_DUPFD_CLOEXEC, kStreams));
+    if (!theirs[i] || fcntl(ours[i]->number(), F_SETFL, O_NONBLOCK) != 0) {
       return cannot_start(program, errno);
     }
   }
   // If this is refused, it is only slower.
-  fcntl(child->input.get(), F_SETPIPE_SZ, static_cast<int>(kMiB));
+  fcntl(child->input.number(), F_SETPIPE_SZ, static_cast<int>(kMiB));
 
   Program own = program;
   std::vector<char*> arguments = pointers_to(own.arguments);
   std::vector<char*> environment = pointers_to(own.environment);
   Launch launch{own.path.c_str(), arguments.data(), environment.data(), theirs};
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  child->pid_ = spawn(launch);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  {
+    const BlockedSignals blocked;
+    child->pid_ = spawn(launch);
+  }
   if (launch.error != 0) return cannot_start(program, launch.error);
   return child;
 }

@@ -24,39 +24,39 @@ class ChildConnection final : public sink::Connection {
   ~ChildConnection() override { end(); }
 
   Result<std::size_t> exchange(std::string_view out, std::string& in, Millis wait) override {
-    if (!child_->output.is_open()) return std::unexpected(words_.error(end()));
+    if (!child_->output) return std::unexpected(words_.error(end()));
     const std::size_t had = in.size();
     // Asked first, so that what it wrote before is not missed. Its own children may keep the pipe.
     const bool exited = child_->has_exited();
     await(!out.empty(), exited ? 0 : wait);
     in.append(read_from(child_->output));
     words_.hear(read_from(child_->errors));
-    if (exited && in.size() == had) child_->output.close();
-    if (out.empty() || !child_->input.is_open()) return 0;
-    const ssize_t written = write(child_->input.get(), out.data(), out.size());
-    if (written < 0 && errno == EPIPE) child_->input.close();
+    if (exited && in.size() == had) child_->output = {};
+    if (out.empty() || !child_->input) return 0;
+    const ssize_t written = write(child_->input.number(), out.data(), out.size());
+    if (written < 0 && errno == EPIPE) child_->input = {};
     return written < 0 ? 0 : static_cast<std::size_t>(written);
   }
 
  private:
   void await(bool writing, Millis wait) {
-    std::array<pollfd, 3> polled{{{writing ? child_->input.get() : -1, POLLOUT, 0},
-                                  {child_->output.get(), POLLIN, 0},
-                                  {child_->errors.get(), POLLIN, 0}}};
+    std::array<pollfd, 3> polled{{{writing ? child_->input.number() : -1, POLLOUT, 0},
+                                  {child_->output.number(), POLLIN, 0},
+                                  {child_->errors.number(), POLLIN, 0}}};
     poll(polled.data(), polled.size(), static_cast<int>(wait));
   }
 
   // Closes it at its end. Valid until the next call.
   std::string_view read_from(Descriptor& stream) {
-    if (!stream.is_open()) return {};
-    const ssize_t size = read(stream.get(), buffer_.data(), buffer_.size());
-    if (size == 0) stream.close();
+    if (!stream) return {};
+    const ssize_t size = read(stream.number(), buffer_.data(), buffer_.size());
+    if (size == 0) stream = {};
     return {buffer_.data(), size < 0 ? 0 : static_cast<std::size_t>(size)};
   }
 
   // The end of its input is how a connector is asked to stop.
   std::string end() {
-    child_->input.close();
+    child_->input = {};
     const Millis deadline = system_clock().elapsed() + kExitPatience;
     for (bool quiet = false; !quiet && system_clock().elapsed() < deadline;) {
       const bool exited = child_->has_exited();

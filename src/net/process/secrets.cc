@@ -20,7 +20,7 @@ constexpr std::size_t kLongestSecret = 64 * kKiB;
 Result<std::string> read_secret_file(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   std::string text(kLongestSecret + 1, '\0');
-  const ssize_t size = file.is_open() ? read(file.get(), text.data(), text.size()) : -1;
+  const ssize_t size = file ? read(file.number(), text.data(), text.size()) : -1;
   if (size < 0) {
     return fail(Code::kNotFound,
                 "the server cannot read this secret: " + std::generic_category().message(errno),
@@ -47,7 +47,7 @@ Result<std::string> read_secret(const std::string& reference) {
     return fail(Code::kNotFound, "the server's environment has no variable " + name, {},
                 "set it there, or use file:PATH");
   }
-  if (edn::valid_utf8_prefix(secret) == secret.size()) return secret;
+  if (edn::is_utf8(secret)) return secret;
   return fail(Code::kInvalid, "the secret is not UTF-8 text", reference);
 }
 

@@ -5,13 +5,6 @@
 #include "model/tuple.h"
 
 namespace varve::query {
-namespace {
-
-Value tuple_from(const std::vector<Value>& items) {
-  return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
-}
-
-}  // namespace
 
 Result<Value> query_value(const edn::Form& form) {
   if (!form.is_sequence() && !form.is(edn::Kind::kSet)) {
@@ -23,15 +16,17 @@ Result<Value> query_value(const edn::Form& form) {
     VARVE_ASSIGN(Value value, query_value(item));
     items.push_back(std::move(value));
   }
-  return tuple_from(items);
+  return tuple_of_values(items);
 }
 
 Value query_value(ValueView stored) {
   if (stored.type() == ValueType::kRef) return Value(id_value(stored.as_ref()));
   if (stored.type() != ValueType::kTuple) return Value(stored);
-  std::vector<Value> items = tuple_items(stored);
-  for (Value& item : items) item = query_value(item);
-  return tuple_from(items);
+  std::vector<Value> items;
+  for (TupleReader reader(stored); const auto item = reader.next();) {
+    items.push_back(query_value(*item));
+  }
+  return tuple_of_values(items);
 }
 
 std::optional<Value> stored_value(const Schema& schema, const Attribute& attribute,
@@ -49,7 +44,7 @@ std::optional<Value> stored_value(const Schema& schema, const Attribute& attribu
     if (!item) return std::nullopt;
     items[i] = *std::move(item);
   }
-  return tuple_from(items);
+  return tuple_of_values(items);
 }
 
 Result<std::optional<EntityId>> named_entity(const Db& db, ValueView name) {

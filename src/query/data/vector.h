@@ -98,7 +98,7 @@ Value fixed_value(__int128 digits, int scale);
 
 // What a value adds to a table's memory, allowing for the slack of growing arrays.
 inline std::size_t weight_of(ValueView value) {
-  return 2 * sizeof(std::int64_t) + (is_text(value.type()) ? value.text().size() : 0);
+  return 2 * sizeof(std::int64_t) + value.text_size();
 }
 
 // A step passes on what it has once that reaches either size.

@@ -94,7 +94,9 @@ Result<Value> first_that_is(Args args, CallState& /*state*/) {
 std::size_t nesting_of(ValueView value) {
   if (value.type() != ValueType::kTuple) return 0;
   std::size_t deepest = 0;
-  for (const Value& item : tuple_items(value)) deepest = std::max(deepest, nesting_of(item));
+  for (TupleReader reader(value); const auto item = reader.next();) {
+    deepest = std::max(deepest, nesting_of(*item));
+  }
   return deepest + 1;
 }
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "base/parse_number.h"
 #include "base/utf8.h"
 #include "edn/instant.h"
 #include "edn/text.h"
@@ -114,15 +114,14 @@ Value trimmed(std::string_view text) {
 }
 
 template <typename Number>
-Value parse_number(std::string_view text) {
+Value number_in(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return {};
+  const std::optional<Number> number = parse_number<Number>(text);
+  if (!number) return {};
   if constexpr (std::is_integral_v<Number>) {
-    return long_value(number);
+    return long_value(*number);
   } else {
-    return Value(ValueView::real(number));
+    return Value(ValueView::real(*number));
   }
 }
 
@@ -170,8 +169,8 @@ constexpr auto kStringFunctions = std::to_array<Function>({
     {"lower-case", 1, 1, on_strings<mapped_characters<utf8::to_lower>>},
     {"blank?", 1, 1, on_strings<is_blank>},
     {"trim", 1, 1, on_strings<trimmed>},
-    {"parse-long", 1, 1, on_strings<parse_number<std::int64_t>>},
-    {"parse-double", 1, 1, on_strings<parse_number<double>>},
+    {"parse-long", 1, 1, on_strings<number_in<std::int64_t>>},
+    {"parse-double", 1, 1, on_strings<number_in<double>>},
     {"replace", 3, 3, replace_parts},
     {"name", 1, 1, keyword_part<false>},
     {"namespace", 1, 1, keyword_part<true>},

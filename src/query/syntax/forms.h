@@ -30,13 +30,6 @@ inline bool is_collection(const edn::Form& form) {
   return form.is_sequence() || form.is(edn::Kind::kSet);
 }
 
-// The memory that a copy takes.
-inline std::size_t form_bytes(const edn::Form& form) {
-  std::size_t bytes = sizeof form + form.text().size();
-  for (const edn::Form& item : form.items()) bytes += form_bytes(item);
-  return bytes;
-}
-
 // "`form` `complaint`", at the form's place.
 inline std::unexpected<Error> bad_form(const edn::Form& form, std::string_view complaint,
                                        std::string remedy = {}) {

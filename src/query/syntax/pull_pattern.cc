@@ -80,10 +80,9 @@ class PullParser {
     if (!form.is(Kind::kKeyword)) return bad_form(form, "is not an attribute to pull");
     PullSpec spec{.key = form};
     if (form.is_keyword("db/id")) return spec;
-    std::string name = form.text();
-    const std::size_t start = name.find('/') + 1;
-    spec.reverse = name[start] == '_' && schema_.attribute(name) == nullptr;
-    if (spec.reverse) name.erase(start, 1);
+    const std::optional<std::string> forward = forward_ident(form.text());
+    spec.reverse = forward && schema_.attribute(form.text()) == nullptr;
+    const std::string& name = spec.reverse ? *forward : form.text();
     VARVE_ASSIGN(spec.attribute, placed(resolve_attribute(schema_, Form::keyword(name)), form));
     if (spec.reverse && spec.attribute->type != ValueType::kRef) {
       return bad_form(form, "reverses an attribute that is not a ref");

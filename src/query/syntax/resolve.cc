@@ -74,7 +74,7 @@ Result<Value> fit(Value value, const Use& use) {
     for (std::size_t i = 0; i < std::min(items.size(), parts.size()); ++i) {
       VARVE_ASSIGN(items[i], fit(items[i], {use.db, use.db->schema().attribute(parts[i])}));
     }
-    return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
+    return tuple_of_values(items);
   }
   if (value.type() == type || !is_number(value.type())) return value;
   return to_value(to_form(value), type).value_or(value);
@@ -223,12 +223,11 @@ Result<bool> held_in_view(const Db& db, const Attribute& attribute, AttrId prope
 // around.
 Status refuse_reversed(const Schema& schema, ValueView name, const Form& pattern) {
   if (name.type() != ValueType::kKeyword) return {};
-  std::string forward(name.text());
-  const std::size_t start = forward.find('/') + 1;
-  if (forward[start] != '_' || schema.attribute(forward) != nullptr) return {};
-  if (schema.attribute(forward.erase(start, 1)) == nullptr) return {};
+  const std::optional<std::string> forward = forward_ident(name.text());
+  if (!forward || schema.attribute(name.text()) != nullptr) return {};
+  if (schema.attribute(*forward) == nullptr) return {};
   return bad_form(pattern, "has a reverse attribute, which only pulls and transactions take",
-                  fmt::format("use :{}, and swap the entity and the value", forward));
+                  fmt::format("use :{}, and swap the entity and the value", *forward));
 }
 
 Status resolve_attribute_of(Clause& clause) {

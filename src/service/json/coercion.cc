@@ -210,9 +210,9 @@ bool Coercion::is_one_array(const Attribute& attribute, const Form& json) const 
 
 Result<Form> Coercion::map_entry(const std::string& name, const Form& json) const {
   if (name == "db/id") return written_entity(json);
-  const std::size_t start = name.find('/') + 1;
-  const bool reverse = name[start] == '_';
-  const Form forward = Form::keyword(reverse ? std::string(name).erase(start, 1) : name);
+  const std::optional<std::string> reversed = forward_ident(name);
+  const bool reverse = reversed.has_value();
+  const Form forward = Form::keyword(reversed.value_or(name));
   VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(schema_, forward));
   const auto one = [&](const Form& item) {
     const bool nested =

@@ -148,7 +148,7 @@ std::string json_excerpt(const Form& json) {
   std::string text;
   append_json_text(text, json, kLongest + 1);
   if (text.size() <= kLongest) return text;
-  text.resize(edn::valid_utf8_prefix(std::string_view(text).substr(0, kLongest)));
+  text.resize(edn::utf8_start(text, kLongest).size());
   return text + "...";
 }
 

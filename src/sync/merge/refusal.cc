@@ -22,7 +22,7 @@ constexpr std::size_t kMostWrittenBytes = kMiB;
 
 std::string valid_start(std::string_view text, std::size_t most) {
   text = text.substr(0, std::min(most, text.find('\0')));
-  return std::string(text.substr(0, edn::valid_utf8_prefix(text)));
+  return std::string(edn::utf8_start(text));
 }
 
 std::string json_text(std::string text) { return edn::to_json(edn::Form::string(std::move(text))); }
@@ -103,7 +103,7 @@ void WritesPrinter::print_value(std::optional<std::string_view> value, bool is_b
     out_ += "null";
   } else if (value->size() > most_ / 4) {
     out_ += fmt::format(R"({{"omitted_bytes":{}}})", value->size());
-  } else if (is_bytes || edn::valid_utf8_prefix(*value) < value->size()) {
+  } else if (is_bytes || !edn::is_utf8(*value)) {
     out_ += json_text("\\x" + absl::BytesToHexString({value->data(), value->size()}));
   } else {
     out_ += json_text(std::string(*value));

@@ -8,6 +8,7 @@
 
 #include "db/entity_scan.h"
 #include "sync/hidden.h"
+#include "table/touches.h"
 #include "wire/varve_sync_state.pb.h"
 
 namespace varve::sync::merging {
@@ -104,7 +105,7 @@ Result<std::vector<T>> StateReader::last_changes(const Attribute& column) const 
     after = std::min(after, settled(row));
   }
   if (others.empty()) return last;
-  VARVE_TRY(scan_datoms(scan_events(db_, range, after + 1), column.id, others,
+  VARVE_TRY(scan_datoms(table::scan_writes(db_, range, after + 1), column.id, others,
                         [&](std::size_t other, const Datom& datom) {
                           last[rows[other]] = std::max(last[rows[other]], datom.t);
                           return Status();
@@ -222,12 +223,6 @@ Result<std::vector<RowState>> read_states(const Db& db, const DeviceTable& table
                                           std::span<const EntityId> entities, Detail detail) {
   if (entities.empty()) return {};
   return StateReader(db, table, entities, detail).read();
-}
-
-index::Cursor scan_events(const Db& db, const index::Range& range, T first) {
-  static const Schema hides_nothing;
-  return db.indexes().scan(range, {.first = first, .last = db.view().last, .history = true},
-                           hides_nothing);
 }
 
 }  // namespace varve::sync::merging

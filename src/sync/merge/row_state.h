@@ -54,7 +54,4 @@ enum class Detail : std::uint8_t { kTags, kWinners };
 Result<std::vector<RowState>> read_states(const Db& db, const DeviceTable& table,
                                           std::span<const EntityId> entities, Detail detail);
 
-// Every assertion and retraction from `first` to the end of the view, whatever :db/noHistory says.
-index::Cursor scan_events(const Db& db, const index::Range& range, T first);
-
 }  // namespace varve::sync::merging

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "sync/merge/plan.h"
+#include "table/touches.h"
 #include "tx/draft.h"
 
 namespace varve::sync::merging {
@@ -52,11 +53,12 @@ Result<std::vector<Holder>> holders_of(const Db& db, const Attribute& key, Value
   for (const std::vector<Value>& form : forms) {
     const Value value = key_of_parts(key, form);
     const std::size_t first = holders.size();
-    VARVE_TRY(
-        scan_events(db, index::Range::holders(key.id, value), 0).for_each([&](const Datom& event) {
-          if (holders.size() == first || holders.back().e != event.e) holders.push_back({event.e});
-          holders.back().until = event.added ? kStillHeld : event.t;
-        }));
+    VARVE_TRY(table::scan_writes(db, index::Range::holders(key.id, value), 0)
+                  .for_each([&](const Datom& event) {
+                    if (holders.size() == first || holders.back().e != event.e)
+                      holders.push_back({event.e});
+                    holders.back().until = event.added ? kStillHeld : event.t;
+                  }));
   }
   std::ranges::stable_sort(holders, std::greater<>(), &Holder::until);
   holders.resize(std::min(holders.size(), kMostHolders));

@@ -246,7 +246,7 @@ std::optional<ValueView> Converter::held(ValueType type, std::optional<std::stri
 }
 
 ValueView Converter::held_tuple(const std::vector<Value>& items) {
-  held_ = make_tuple_value(std::vector<ValueView>(items.begin(), items.end())).view().text();
+  held_ = tuple_of_values(items).view().text();
   return {ValueType::kTuple, held_};
 }
 

@@ -72,7 +72,7 @@ bool is_dialled(std::string_view text) {
 void Example::offer(std::string_view cell, std::uint64_t at) {
   constexpr std::size_t kKept = 200;
   if (line != 0) return;
-  text = cell.substr(0, edn::valid_utf8_prefix(cell.substr(0, kKept)));
+  text = edn::utf8_start(cell, kKept);
   line = at;
 }
 

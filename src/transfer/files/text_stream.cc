@@ -161,7 +161,7 @@ Result<std::size_t> TextStream::decode(std::string_view bytes) {
     text_.append(bytes);
     return bytes.size();
   }
-  const std::string_view valid = bytes.substr(0, edn::valid_utf8_prefix(bytes));
+  const std::string_view valid = edn::utf8_start(bytes);
   const bool sound = bytes.size() - valid.size() < (ended_ ? 1 : kLongestCharacter);
   if (file_.encoding.empty() && !sound && !mostly_utf8(bytes)) {
     // All before this was ASCII, which reads the same.

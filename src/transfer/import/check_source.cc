@@ -24,10 +24,9 @@ struct SizeRule {
 };
 
 std::size_t text_size(ValueView cell, bool longest_item) {
-  if (!is_text(cell.type())) return 0;
-  if (!longest_item) return cell.text().size();
+  if (!longest_item || cell.is_nil()) return cell.text_size();
   std::size_t most = 0;
-  for (const Value& item : tuple_items(cell)) most = std::max(most, text_size(item, false));
+  for (const Value& item : tuple_items(cell)) most = std::max(most, item.view().text_size());
   return most;
 }
 

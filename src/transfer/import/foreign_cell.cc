@@ -106,7 +106,7 @@ Fit read_uuid(Kind kind, std::string_view text, Column& out) {
 Fit read_text(std::string_view text, ValueType type, Column& out) {
   if (type == ValueType::kKeyword && text.starts_with(':')) text.remove_prefix(1);
   if (type == ValueType::kKeyword && text.empty()) return Fit::kNone;
-  return edn::valid_utf8_prefix(text) == text.size() ? keep({type, text}, out) : Fit::kNone;
+  return edn::is_utf8(text) ? keep({type, text}, out) : Fit::kNone;
 }
 
 Fit read(const ForeignCell& cell, const CellReading& reading, Column& out) {
@@ -144,7 +144,7 @@ std::string show_cell(const ForeignCell& cell) {
   if (cell.kind == ForeignCell::Kind::kInteger || cell.kind == ForeignCell::Kind::kReal) {
     return std::string(text);
   }
-  const bool is_text = edn::valid_utf8_prefix(text) == text.size();
+  const bool is_text = edn::is_utf8(text);
   return excerpt({is_text ? ValueType::kString : ValueType::kBytes, text});
 }
 

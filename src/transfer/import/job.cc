@@ -46,7 +46,7 @@ Value retyped(ValueView value, const KeyShape& shape) {
     for (std::size_t i = 0; i < std::min(items.size(), shape.parts.size()); ++i) {
       items[i] = retyped(items[i], shape.parts[i]);
     }
-    return make_tuple_value(std::vector<ValueView>(items.begin(), items.end()));
+    return tuple_of_values(items);
   }
   if (value.is_nil() || value.type() == shape.type) return Value(value);
   const edn::Form form = to_form(value);

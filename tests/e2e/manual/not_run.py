@@ -39,7 +39,7 @@ NOT_RUN = {
     "docs/pegasus.md": {
         "admin-cli": "it needs Pegasus's tool; tests/interop/test_pegasus.py runs it if it has it",
     },
-    "docs/queries.md": {"read VAET": "it is the plan of a query that the page does not give"},
+    "docs/queries.md": {"read VAET": "tests/query/scripts/plans.txt holds this plan"},
     "docs/simulation.md": {"./dev build simulation_test": BUILDS},
     "docs/sync.md": {"electrify": TODO_APP},
     "examples/todo/README.md": {"./setup.sh": TODO_APP, "node todo.js": TODO_APP},

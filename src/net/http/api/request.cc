@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/parse_number.h"
 #include "edn/instant.h"
 #include "edn/syntax.h"
 #include "service/json/reader.h"
@@ -20,12 +20,6 @@ using edn::Kind;
 
 constexpr Millis kUsualWait = 5'000;
 constexpr Millis kLongestWait = 60'000;
-
-std::optional<std::int64_t> whole_number_in(std::string_view text) {
-  std::int64_t n = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), n);
-  return error == std::errc{} && end == text.end() ? std::optional(n) : std::nullopt;
-}
 
 // EDN's writers expect :as-of for as_of.
 bool spells_name(std::string_view given, std::string_view name) {
@@ -64,7 +58,7 @@ Result<Form> read_body(const HttpRequest& request, const Limits& limits) {
 }
 
 std::optional<service::Moment> moment_in(std::string_view text) {
-  if (const auto t = whole_number_in(text)) {
+  if (const auto t = parse_number<std::int64_t>(text)) {
     if (*t < 0) return std::nullopt;
     const EntityId id{static_cast<std::uint64_t>(*t)};
     const bool is_id = in_partition(id, Partition::kTransaction);
@@ -78,8 +72,7 @@ Members::Members(const HttpRequest& request) {
   std::vector<Form> items;
   for (const auto& [name, value] : request.query) {
     if (name.empty() && value.empty()) continue;  // a spare &
-    if (edn::valid_utf8_prefix(name) < name.size() ||
-        edn::valid_utf8_prefix(value) < value.size()) {
+    if (!edn::is_utf8(name) || !edn::is_utf8(value)) {
       error_ = Error{Code::kInvalid, "a parameter is not UTF-8", place_};
     }
     items.push_back(Form::keyword(name));
@@ -148,7 +141,7 @@ std::optional<std::uint64_t> Members::count(std::string_view name, std::uint64_t
                                             std::uint64_t most) {
   const Form* form = optional(name);
   if (form == nullptr) return std::nullopt;
-  const auto n = form->is(Kind::kLong) ? form->as_long() : whole_number_in(form->text());
+  const auto n = form->is(Kind::kLong) ? form->as_long() : parse_number<std::int64_t>(form->text());
   if (n && std::cmp_greater_equal(*n, least) && std::cmp_less_equal(*n, most)) return *n;
   refuse(name, most == INT64_MAX ? fmt::format("a whole number of {} or more", least)
                                  : fmt::format("a whole number from {} to {}", least, most));

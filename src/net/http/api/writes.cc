@@ -21,7 +21,7 @@ Result<service::Write> begin_write(const HttpCall& call) {
                        .key = std::string(request.header("idempotency-key")),
                        .author = call.caller->name};
   VARVE_TRY(url.finish());
-  if (edn::valid_utf8_prefix(write.key) < write.key.size() ||
+  if (!edn::is_utf8(write.key) ||
       (write.key.empty() && request.headers.contains("idempotency-key"))) {
     return fail(Code::kInvalid, "the Idempotency-Key is empty, or is not UTF-8", {},
                 "use a new UUID for each write");

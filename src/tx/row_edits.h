@@ -15,14 +15,14 @@
 //   :delete    delete it
 //
 // So a batch states what was asked for, whatever the table holds, and a repeat equals it.
-namespace varve::engine {
+namespace varve::tx {
 
 inline constexpr std::string_view kEditField = "varve/edit";
 inline constexpr ValueView kReplaceRow = ValueView::keyword("replace");
 inline constexpr ValueView kDeleteRow = ValueView::keyword("delete");
 
-// As tx::prepare_rows, for a batch with or without that field.
-Result<std::optional<tx::Prepared>> prepare_row_edits(const Db& db, const RowBatch& rows,
-                                                      Millis now, const Limits& limits);
+// As prepare_rows, for a batch with or without that field.
+Result<std::optional<Prepared>> prepare_row_edits(const Db& db, const RowBatch& rows, Millis now,
+                                                  const Limits& limits);
 
-}  // namespace varve::engine
+}  // namespace varve::tx

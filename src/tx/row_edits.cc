@@ -1,4 +1,4 @@
-#include "engine/row_edits.h"
+#include "tx/row_edits.h"
 
 #include <algorithm>
 #include <set>
@@ -7,7 +7,7 @@
 #include "tx/row_draft.h"
 #include "tx/rows.h"
 
-namespace varve::engine {
+namespace varve::tx {
 namespace {
 
 // The rows at these places, without the edits.
@@ -26,9 +26,9 @@ bool keeps_field(ValueView edit, std::size_t field) {
 }
 
 // `edits` has a cell for each row of the draft.
-Result<tx::Operations> edited_differences(const tx::RowDraft& draft, const Column& edits) {
-  VARVE_ASSIGN(tx::Operations operations, tx::row_differences(draft));
-  std::erase_if(operations.list, [&](const tx::Operation& operation) {
+Result<Operations> edited_differences(const RowDraft& draft, const Column& edits) {
+  VARVE_ASSIGN(Operations operations, row_differences(draft));
+  std::erase_if(operations.list, [&](const Operation& operation) {
     const auto field = static_cast<std::size_t>(draft.field(operation.a) - draft.fields.data());
     return keeps_field(edits[operation.origin], field);
   });
@@ -37,16 +37,16 @@ Result<tx::Operations> edited_differences(const tx::RowDraft& draft, const Colum
     if (edits[row] != kReplaceRow || e == index::kLeastEntity) continue;
     for (const Attribute* column : draft.columns) {
       if (!column->tuple_attrs.empty() || draft.field(column->id) != nullptr) continue;
-      operations.list.push_back({e, column->id, {}, tx::Action::kRetractAll, row});
+      operations.list.push_back({e, column->id, {}, Action::kRetractAll, row});
     }
   }
   return operations;
 }
 
-Status check_keys_apart(const tx::RowDraft& written, const tx::RowDraft& deleted) {
+Status check_keys_apart(const RowDraft& written, const RowDraft& deleted) {
   std::set<ValueView> keys;
   for (std::size_t row = 0; row < deleted.size; ++row) keys.insert((*deleted.keys)[row]);
-  keys.erase(tx::kDangling);
+  keys.erase(kDangling);
   for (std::size_t row = 0; row < written.size; ++row) {
     if (!keys.contains((*written.keys)[row])) continue;
     return fail(Code::kConflict, "it is both written and deleted", written.place(row));
@@ -56,10 +56,10 @@ Status check_keys_apart(const tx::RowDraft& written, const tx::RowDraft& deleted
 
 }  // namespace
 
-Result<std::optional<tx::Prepared>> prepare_row_edits(const Db& db, const RowBatch& rows,
-                                                      Millis now, const Limits& limits) {
+Result<std::optional<Prepared>> prepare_row_edits(const Db& db, const RowBatch& rows, Millis now,
+                                                  const Limits& limits) {
   if (rows.fields.size() < 2 || rows.fields.back().attribute != kEditField || rows.deletes) {
-    return tx::prepare_rows(db, rows, now, limits);
+    return prepare_rows(db, rows, now, limits);
   }
   const Column& edits = rows.fields.back().cells;
   std::vector<std::uint32_t> to_write;
@@ -78,20 +78,20 @@ Result<std::optional<tx::Prepared>> prepare_row_edits(const Db& db, const RowBat
 
   const RowBatch writes = chosen_rows(rows, to_write, false);
   const RowBatch deletes = chosen_rows(rows, to_delete, true);
-  tx::RowDraft written{db};
-  tx::RowDraft deleted{db};
-  tx::Operations operations;
+  RowDraft written{db};
+  RowDraft deleted{db};
+  Operations operations;
   if (!to_write.empty()) {
     Column their_edits;
     their_edits.append(edits, to_write);
-    VARVE_TRY(tx::match_rows(writes, written));
+    VARVE_TRY(match_rows(writes, written));
     VARVE_ASSIGN(operations, edited_differences(written, their_edits));
   }
   if (!to_delete.empty()) {
-    VARVE_TRY(tx::match_rows(deletes, deleted));
+    VARVE_TRY(match_rows(deletes, deleted));
     VARVE_TRY(check_keys_apart(written, deleted));
-    tx::Operations deletions = tx::row_deletions(deleted);
-    for (tx::Operation& deletion : deletions.list) {
+    Operations deletions = row_deletions(deleted);
+    for (Operation& deletion : deletions.list) {
       deletion.origin += static_cast<std::uint32_t>(written.size);
       operations.list.push_back(std::move(deletion));
     }
@@ -99,9 +99,9 @@ Result<std::optional<tx::Prepared>> prepare_row_edits(const Db& db, const RowBat
   operations.locate = [&](Error& refusal, std::uint32_t row) {
     refusal.place = row < written.size ? written.place(row) : deleted.place(row - written.size);
   };
-  VARVE_ASSIGN(tx::Prepared prepared, tx::prepare(db, std::move(operations), now, limits));
+  VARVE_ASSIGN(Prepared prepared, prepare(db, std::move(operations), now, limits));
   if (prepared.transaction.datoms.size() == 1) return std::nullopt;  // only its instant
   return prepared;
 }
 
-}  // namespace varve::engine
+}  // namespace varve::tx
