@@ -26,7 +26,9 @@ std::optional<Lease> Lease::decode(std::string_view bytes) {
   if (in.byte() != kLeaseVersion) return std::nullopt;
   Lease lease = {std::string(in.sized()), in.signed_varint(), in.signed_varint()};
   if (in.byte() != 0) lease.successor = in.sized();
-  return in.ok() && lease.duration >= 0 ? std::optional(lease) : std::nullopt;
+  constexpr Millis kLongest = INT64_MAX >> 8;  // the election multiplies it
+  return in.ok() && lease.duration >= 0 && lease.duration <= kLongest ? std::optional(lease)
+                                                                      : std::nullopt;
 }
 
 }  // namespace varve::cluster

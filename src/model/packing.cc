@@ -14,7 +14,8 @@ namespace {
 
 using Integers = std::vector<std::uint64_t>;
 
-// More than the largest transaction has, and little enough to allocate on a block's say-so.
+// More than the largest transaction has, since a journal record holds 48 MiB and a datom takes at
+// least 3 bytes there, and little enough to allocate on a block's say-so.
 constexpr std::uint64_t kMaxRows = 17'000'000;
 constexpr std::uint64_t kMaxTextBytes = std::uint64_t{1} << 28;
 constexpr std::uint8_t kDeltaFlag = 0x10;

@@ -175,6 +175,8 @@ TEST_F(Library, ErrorsHaveACodeAndAPlace) {
 
 TEST_F(Library, LimitsAreOptions) {
   ASSERT_TRUE(store.close());
+  EXPECT_EQ(Store::open(folder.path(), {.max_nesting = 1025}).error().code, Code::kInvalid);
+  EXPECT_EQ(Store::open(folder.path(), {.max_value_bytes = SIZE_MAX}).error().code, Code::kInvalid);
   store = ok(Store::open(folder.path(), {.max_indexed_value_bytes = 8}));
   EXPECT_EQ(put("12345678", 1).t, 1);
   EXPECT_EQ(store.transact("lakes", lake("123456789", 1)).error().code, Code::kLimit);

@@ -42,6 +42,7 @@ TEST(Lease, HasFixedBytesAndRoomToGrow) {
             "\x01\x03"
             "a:1\xd0\x0f\x0a\x01\x01"
             "b");
+  EXPECT_FALSE(cluster::Lease::decode(cluster::Lease{"a:1", INT64_MAX, 5}.encode()));
   EXPECT_EQ(cluster::Lease::decode(bytes + "more")->encode(), bytes);
   for (std::size_t size = 0; size < bytes.size(); ++size) {
     EXPECT_FALSE(cluster::Lease::decode(bytes.substr(0, size)));

@@ -32,6 +32,10 @@ Outcome<std::uint64_t> epoch_from(std::uint64_t number) {
                 fmt::format("{} is not an epoch", static_cast<std::int64_t>(number)));
 }
 
+auto unsupported_layout(std::int32_t layout) {
+  return refuse(kIllegalArgument, fmt::format("Layout version {} is not supported", layout));
+}
+
 Outcome<Caller> caller_from(const hdfs::RequestInfoProto& info) {
   Caller caller{.serial = static_cast<std::int64_t>(info.ipcserialnumber())};
   VARVE_ASSIGN(caller.epoch, epoch_from(info.epoch()));
@@ -133,9 +137,7 @@ struct Handler {
   Reply operator()(const hdfs::StartLogSegmentRequestProto& request) const {
     VARVE_ASSIGN(const LogIndex first, txid_from(request.txid()));
     const std::int32_t layout = request.has_layoutversion() ? request.layoutversion() : kOwnLayout;
-    if (!is_framed_layout(layout)) {
-      return refuse(kIllegalArgument, fmt::format("Layout version {} is not supported", layout));
-    }
+    if (!is_framed_layout(layout)) return unsupported_layout(layout);
     std::vector<std::string> peers;
     for (const std::string& peer : request.peers()) {
       const Result<std::string> address = node_address(peer);
@@ -208,9 +210,11 @@ struct Handler {
   }
 
   Reply operator()(const hdfs::DoUpgradeRequestProto& request) const {
+    const auto layout = static_cast<std::int32_t>(request.sinfo().layoutversion());
+    // The folder would not open again.
+    if (layout < kNewestLayout) return unsupported_layout(layout);
     return empty(
-        replica.complete_upgrade(static_cast<std::int32_t>(request.sinfo().layoutversion()),
-                                 static_cast<std::int64_t>(request.sinfo().ctime())));
+        replica.complete_upgrade(layout, static_cast<std::int64_t>(request.sinfo().ctime())));
   }
 
   Reply operator()(const hdfs::DoFinalizeRequestProto& /*request*/) const {

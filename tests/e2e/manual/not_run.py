@@ -20,7 +20,7 @@ NOT_RUN = {
     },
     "docs/console.md": {"npm install": "it changes the checkout"},
     "docs/development.md": {"./dev build journal_test": BUILDS},
-    "docs/faults.md": {"VARVE_FAULT_ROUNDS": BUILDS, "./dev torture": BUILDS},
+    "docs/faults.md": {"VARVE_FAULT_ROUNDS": BUILDS, "./dev torture": BUILDS, "./dev fuzz": BUILDS},
     "docs/hadoop.md": {
         "<property>": "it needs Hadoop; tests/interop/test_hadoop_namenodes.py sets the same",
     },

@@ -120,6 +120,15 @@ std::string can_roll_back(Machine& machine, int layout) {
                                                 " targetLayoutVersion: " + std::to_string(layout));
 }
 
+TEST_F(NodeFolder, RefusesAnUpgradeToALayoutThatItCouldNotOpen) {
+  a_.fill(1, 3);
+  EXPECT_EQ(a_.call(Method::kDoPreUpgrade), "");
+  const char* const upgrade =
+      "sInfo {layoutVersion: 4294967040 namespceID: 7 clusterID: 'c:1' cTime: 6}";
+  EXPECT_TRUE(refused(a_.call(Method::kDoUpgrade, upgrade), "IllegalArgumentException", "-256"));
+  EXPECT_EQ(a_.call(Method::kDoUpgrade, kUpgrade), "");
+}
+
 TEST_F(NodeFolder, UpgradesAndThenRollsBackOrFinalizes) {
   for (Machine* machine : {&a_, &b_}) {
     machine->fill(1, 3);
