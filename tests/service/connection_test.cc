@@ -82,6 +82,20 @@ TEST_F(ConnectionTest, HealthFailsAsSoonAsTheServerDrains) {
   must(remote_service({server->address()}, "")->status());
 }
 
+TEST_F(ConnectionTest, HealthWatchesLeaveThreadsForOtherFeeds) {
+  const Cancellation never;
+  const auto channel = open_channel(address_, {});
+  std::vector<std::unique_ptr<ClientCall>> watches;
+  const auto watch = [&] {
+    watches.push_back(must(channel->call("/grpc.health.v1.Health/Watch", never)));
+    watches.back()->write({}, true);
+    return watches.back()->read();
+  };
+  for (int i = 0; i < 256; ++i) must(watch());
+  EXPECT_TRUE(fails_with(watch(), Code::kBusy, "health watches"));
+  must(remote_service({address_}, "")->status());
+}
+
 TEST(WorkersTest, RefusesPastItsBoundAndFinishesWhatItTook) {
   std::latch release(1);
   std::atomic<int> finished = 0;

@@ -2,6 +2,7 @@
 #include <google/protobuf/descriptor.pb.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -30,6 +31,8 @@ using grpc::reflection::v1::ServerReflectionResponse;
 
 // A Cancellation wakes nobody, so a watch looks at it this often.
 constexpr std::chrono::milliseconds kHealthGlance{100};
+// A watch needs no token, so watches must leave most of Lane::kFeeds to those who have one.
+constexpr int kMostHealthWatches = 256;
 
 std::vector<std::string> service_names() {
   std::vector<std::string> names;
@@ -82,6 +85,18 @@ Status watch(const Cancellation& draining, const HealthCheckRequest& request, Ca
   return call.wait_for_room();
 }
 
+void bound_watches(Threaded& watches) {
+  watches.handle = [handle = std::move(watches.handle),
+                    open = std::make_shared<std::atomic<int>>(0)](Call& call) {
+    Status status =
+        ++*open <= kMostHealthWatches
+            ? handle(call)
+            : fail(Code::kBusy, "the server has too many health watches", {}, "call Check instead");
+    --*open;
+    return status;
+  };
+}
+
 void refuse(grpc::StatusCode code, const char* why, ServerReflectionResponse& response) {
   response.mutable_error_response()->set_error_code(code);
   response.mutable_error_response()->set_error_message(why);
@@ -132,6 +147,7 @@ void add_health_and_reflection(Methods& methods, const Cancellation& draining) {
   ServiceBuilder checks(methods, "grpc.health.v1.Health", draining);
   checks.prompt("Check", check);
   checks.stream("Watch", Lane::kFeeds, watch);
+  bound_watches(std::get<Threaded>(methods.back().handler));
   for (const std::string version : {"v1", "v1alpha"}) {
     ServiceBuilder(methods, "grpc.reflection." + version + ".ServerReflection", draining)
         .dialogue("ServerReflectionInfo", Lane::kFeeds, serve_reflection);
