@@ -18,25 +18,23 @@ Status pass_request(Call& from, v1::ForwardRequest& out) {
   return {};
 }
 
-// Passes messages both ways, as the leader asks, until it has the method's end.
-Result<v1::ForwardResponse::End> converse(ClientCall& leader, Call& client) {
-  while (true) {
-    VARVE_ASSIGN(const std::optional<std::string> bytes, leader.read());
-    if (!bytes) return fail(Code::kInDoubt, "the call ended early");
-    VARVE_ASSIGN(auto step, parse<v1::ForwardResponse>(*bytes));
-    if (step.has_end()) {
-      std::ignore = leader.read();  // the status, which adds nothing
-      return std::move(*step.mutable_end());
-    }
-    if (step.has_response()) {
-      VARVE_TRY(client.wait_for_room());
-      client.send(std::move(*step.mutable_response()));
-    } else {
-      v1::ForwardRequest next;
-      VARVE_TRY(pass_request(client, next));
-      leader.write(next.SerializeAsString(), false);
-    }
+Result<v1::ForwardResponse> next_step(ClientCall& forwarded) {
+  VARVE_ASSIGN(const std::optional<std::string> bytes, forwarded.read());
+  if (!bytes) return fail(Code::kInDoubt, "the call ended early");
+  return parse<v1::ForwardResponse>(*bytes);
+}
+
+// Gives the client a response, or the leader the client's next request. A failure is the client's.
+Status take_step(v1::ForwardResponse step, ClientCall& forwarded, Call& client) {
+  if (step.has_response()) {
+    VARVE_TRY(client.wait_for_room());
+    client.send(std::move(*step.mutable_response()));
+    return {};
   }
+  v1::ForwardRequest next;
+  VARVE_TRY(pass_request(client, next));
+  forwarded.write(next.SerializeAsString(), false);
+  return {};
 }
 
 // Why a call that was sent has no end.
@@ -54,6 +52,25 @@ Error unfinished(Error error, const Leader& leader) {
   return service::in_doubt(
       "contact with the leader was lost, so the change may or may not have been made",
       leader.endpoint);
+}
+
+// Passes messages both ways, as the leader asks, until it has the method's end.
+Result<v1::ForwardResponse::End> converse(const Leader& leader, ClientCall& forwarded,
+                                          Call& client) {
+  while (true) {
+    Result<v1::ForwardResponse> step = next_step(forwarded);
+    if (!step) return std::unexpected(unfinished(std::move(step).error(), leader));
+    if (step->has_end()) {
+      std::ignore = forwarded.read();  // the status, which adds nothing
+      return std::move(*step->mutable_end());
+    }
+    const Status taken = take_step(*std::move(step), forwarded, client);
+    if (taken) continue;
+    // A token that is revoked meanwhile says nothing of the leader.
+    const Error& error = taken.error();
+    return std::unexpected(error.code == Code::kUnauthenticated ? error
+                                                                : unfinished(error, leader));
+  }
 }
 
 // A yes or a no, from a response's `field`.
@@ -86,8 +103,8 @@ Relayed<void> Forwarder::relay(const Leader& leader, const std::string& path, Ca
     return {fail(Code::kNoLeader, std::move(cause))};
   }
   (*forwarded)->write(first.SerializeAsString(), false);
-  auto end = converse(**forwarded, call);
-  if (!end) return {std::unexpected(unfinished(std::move(end).error(), leader))};
+  auto end = converse(leader, **forwarded, call);
+  if (!end) return {std::unexpected(std::move(end).error())};
 
   Relayed<void> relayed;
   if (end->has_mark()) relayed.mark = from_wire(end->mark());
