@@ -110,7 +110,7 @@ Status check_changes(const Draft& draft, const Schema& after) {
     if (change.action == Action::kAdd) {
       VARVE_TRY(check_assertion(draft, change, *after.attribute(change.a)));
     }
-    bytes += kDatomBytes + change.v.text_size();
+    bytes += kDatomBytes + change.v.view().text_size();
     if (bytes > draft.limits.max_transaction_bytes) return draft.too_large(change);
   }
   return {};

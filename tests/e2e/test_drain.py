@@ -9,6 +9,7 @@ import signal
 
 import grpc
 import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from harness.cli import Cli
 from harness.client import Client, Database, refused, whole
 from harness.cluster_load import STEADY, shop_at, skus
@@ -113,6 +114,9 @@ def test_readiness_fails_before_anything_is_refused(start_server):
     stock(server, item("a"))
     server.process.send_signal(signal.SIGINT)
     eventually(lambda: unready(server) == "draining", "readiness to fail")
+    with grpc.insecure_channel(server.address) as channel:
+        health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
+        assert health.status == health.NOT_SERVING
     with shop_at(server) as shop:
         assert shop.transact(item("b")).basis_t == 2
     assert sorted(json.loads(fetch(server, QUERY, {"query": SKUS})[1])["result"]) == ["a", "b"]

@@ -142,8 +142,8 @@ class ServeCommand final : public Command {
     Status outcome = [&]() -> Status {
       for (const auto& part : parts) VARVE_TRY(part->open(serving));
       drain_.cover(serving.routes);
-      VARVE_ASSIGN(server,
-                   net::serve_grpc(host, listen_.text(), std::move(serving.methods), security_));
+      VARVE_ASSIGN(server, net::serve_grpc(host, listen_.text(), std::move(serving.methods),
+                                           security_, &serving.draining));
       const std::string endpoint = advertise_ ? advertise_->text() : server->address();
       if (host.router != nullptr) host.router->start(endpoint);
       for (const auto& part : parts) VARVE_TRY(part->start(endpoint));
