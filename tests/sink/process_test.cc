@@ -72,11 +72,11 @@ TEST(Children, CannotDeadlockByWritingWhileWeWrite) {
 }
 
 TEST(Children, InheritNoDescriptorsAndMayStopReading) {
-  const net::Descriptor leaky(fcntl(2, F_DUPFD, 50));
+  const Descriptor leaky(fcntl(2, F_DUPFD, 50));
   std::string in;
   converse(*shell("exec <&-; ls /proc/$$/fd"), std::string(5'000'000, 'x'), in);
   EXPECT_TRUE(in.starts_with("1\n")) << in;
-  EXPECT_FALSE(in.contains(std::to_string(leaky.get()))) << in;
+  EXPECT_FALSE(in.contains(std::to_string(leaky.number()))) << in;
 }
 
 TEST(Children, AreKilledIfTheyIgnoreTheEndOfTheirInput) {

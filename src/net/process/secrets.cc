@@ -9,8 +9,8 @@
 #include <system_error>
 
 #include "base/limits.h"
+#include "base/tcp.h"
 #include "edn/syntax.h"
-#include "net/process/child.h"
 
 namespace varve::net {
 namespace {
