@@ -204,6 +204,29 @@ Status put_secret(Json& config, const std::string& pointer, const std::string& v
   return {};
 }
 
+// Secrets may overlap. The text may also end within one, since a connector's words are cut short.
+std::string without_secrets(std::string_view text, const std::vector<std::string>& secrets) {
+  // A shorter ending may match by chance.
+  constexpr std::size_t kShortestEnding = 12;
+  std::string out;
+  std::size_t hidden_until = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view rest = text.substr(at);
+    const bool was_hidden = at < hidden_until;
+    for (const std::string& secret : secrets) {
+      const bool cut = rest.size() >= kShortestEnding && secret.starts_with(rest);
+      if (cut || rest.starts_with(secret))
+        hidden_until = std::max(hidden_until, at + secret.size());
+    }
+    if (at >= hidden_until) {
+      out += text[at];
+    } else if (!was_hidden) {
+      out += "***";
+    }
+  }
+  return out;
+}
+
 }  // namespace
 
 Status seal(v1::SinkSettings& settings, const Traits& traits) {
@@ -229,15 +252,16 @@ Status seal(v1::SinkSettings& settings, const Traits& traits) {
 Error Unsealed::redacted(Error error) const {
   // Blanking a shorter one would garble the message, and give it away.
   constexpr std::size_t kShortest = 4;
+  std::vector<std::string> spellings;
   for (const std::string& secret : secrets) {
     if (secret.size() < kShortest) continue;
     // A connector that quotes its config has the secret as JSON spells it.
     const std::string quoted = print_json(Json(secret));
-    const std::string escaped = quoted.substr(1, quoted.size() - 2);
-    for (std::string* text : {&error.cause, &error.place}) {
-      absl::StrReplaceAll({{escaped, "***"}, {secret, "***"}}, text);
-    }
+    spellings.push_back(quoted.substr(1, quoted.size() - 2));
+    spellings.push_back(secret);
   }
+  error.cause = without_secrets(error.cause, spellings);
+  error.place = without_secrets(error.place, spellings);
   return error;
 }
 

@@ -215,6 +215,22 @@ TEST_F(Sinks, KeepSecretsByReferenceOnly) {
   EXPECT_TRUE(fails_with(catch_up(), Code::kUnavailable, "cannot log in with ***"));
 }
 
+TEST_F(Sinks, BlankASecretThatIsQuotedAtGreatLength) {
+  outside.secret = [](const std::string& /*reference*/) { return std::string(3000, 'k'); };
+  must(add(R"(secrets {key: "/key" value: "env:KEY"})"));
+  store.dying_words = "bad key " + std::string(3000, 'k');
+  fail_next(&Request::has_spec, Fault::kDieBefore);
+  const Status failed = catch_up();
+  ASSERT_FALSE(failed);
+  EXPECT_TRUE(failed.error().cause.ends_with("bad key ***")) << failed.error().cause;
+}
+
+TEST(Secrets, AreBlankedWhereOneHoldsAnother) {
+  const Unsealed unsealed{.secrets = {"admin", "admin-4711", "a\"b\"c"}};
+  EXPECT_EQ(unsealed.redacted({.cause = R"(admin:admin-4711 a"b"c a\"b\"c, adm)"}).cause,
+            "***:*** *** ***, adm");
+}
+
 TEST_F(Sinks, FindSecretsInArraysAndBehindRefs) {
   store.amend = [](Response& response) {
     if (!response.has_spec()) return;
