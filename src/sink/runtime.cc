@@ -111,6 +111,7 @@ Status Runtime::open() {
       sink_, std::move(layout), std::move(progress), std::move(session),
       Transactor::Options{.loads = !traits_.own || opened.disable_load_optimization(),
                           .keeps_checkpoint = opened.has_runtime_checkpoint(),
+                          .any_order = traits_.own,
                           .commit_patience = prompt ? patience.silence : kLongestSchedule});
   VARVE_TRY(transactor_->acknowledge());
   checkpoint_ = from;

@@ -37,9 +37,11 @@ Status Transactor::commit(const Checkpoint& from, Batch& batch) {
   return sink_.save(progress_);
 }
 
-bool Transactor::loads(int binding) const {
-  return options_.loads && !layout_.bindings(binding).selection().delta();
+bool Transactor::is_delta(int binding) const {
+  return layout_.bindings(binding).selection().delta();
 }
+
+bool Transactor::loads(int binding) const { return options_.loads && !is_delta(binding); }
 
 Status Transactor::load(Batch& batch) {
   materialize::Request request;
@@ -106,24 +108,33 @@ Status Transactor::flush(const Checkpoint& from, Batch& batch) {
 }
 
 Status Transactor::store(const Batch& batch) {
-  materialize::Request request;
-  materialize::Request::Store& store = *request.mutable_store();
   for (int binding = 0; binding < layout_.bindings_size(); ++binding) {
-    const bool delta = layout_.bindings(binding).selection().delta();
-    store.set_binding(static_cast<std::uint32_t>(binding));
-    for (const Batch::Row& row : batch.rows[store.binding()]) {
-      // Some connectors would insert it.
-      if (!delta && row.deleted && !row.existed) continue;
-      store.mutable_key_packed()->assign(batch.key(row));
-      store.mutable_values_packed()->assign(batch.values(row));
-      store.mutable_doc_json()->assign(batch.document(row));
-      store.set_exists(row.existed && !delta);
-      store.set_delete_(row.deleted);
-      session_.send(request);
-      VARVE_ASSIGN(const Response* response, session_.drain());
-      if (response != nullptr) return out_of_turn(*response, "nothing");
+    const std::vector<Batch::Row>& rows = batch.rows[static_cast<std::size_t>(binding)];
+    // PostgreSQL has no room for the key 1.5 until 1.50 is gone.
+    const bool deletions_first = options_.any_order && !is_delta(binding);
+    for (const bool early : {true, false}) {
+      for (const Batch::Row& row : rows) {
+        if (early == (deletions_first && row.deleted)) VARVE_TRY(store_row(batch, binding, row));
+      }
     }
   }
+  return {};
+}
+
+Status Transactor::store_row(const Batch& batch, int binding, const Batch::Row& row) {
+  const bool delta = is_delta(binding);
+  // Some connectors would insert it.
+  if (!delta && row.deleted && !row.existed) return {};
+  materialize::Request::Store& store = *store_request_.mutable_store();
+  store.set_binding(static_cast<std::uint32_t>(binding));
+  store.mutable_key_packed()->assign(batch.key(row));
+  store.mutable_values_packed()->assign(batch.values(row));
+  store.mutable_doc_json()->assign(batch.document(row));
+  store.set_exists(row.existed && !delta);
+  store.set_delete_(row.deleted);
+  session_.send(store_request_);
+  VARVE_ASSIGN(const Response* response, session_.drain());
+  if (response != nullptr) return out_of_turn(*response, "nothing");
   return {};
 }
 

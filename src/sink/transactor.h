@@ -14,6 +14,7 @@ class Transactor {
   struct Options {
     bool loads = true;              // else the destination has a key exactly if the source had
     bool keeps_checkpoint = false;  // the destination does, and commits it with the rows
+    bool any_order = false;         // else a binding's Stores go in the order of their keys
     Millis commit_patience = 0;
   };
 
@@ -32,11 +33,13 @@ class Transactor {
  private:
   using Response = materialize::Response;
 
+  [[nodiscard]] bool is_delta(int binding) const;
   [[nodiscard]] bool loads(int binding) const;
   Status load(Batch& batch);
   Status take_loaded(Batch& batch, const Response& response) const;
   Status flush(const Checkpoint& from, Batch& batch);
   Status store(const Batch& batch);
+  Status store_row(const Batch& batch, int binding, const Batch::Row& row);
   Status start_commit(const Checkpoint& end);
   Status take_state(const flow::ConnectorState& state);
 
@@ -45,7 +48,8 @@ class Transactor {
   Progress progress_;
   Session session_;
   Options options_;
-  std::string patches_;  // of the last response, which the next request echoes
+  std::string patches_;                 // of the last response, which the next request echoes
+  materialize::Request store_request_;  // kept for its buffers
 };
 
 }  // namespace varve::sink

@@ -180,7 +180,8 @@ class FakeConnector final : public Connection {
     expect_phase(Phase::kStoring, Phase::kStoring);
     const bool delta = binding(store.binding()).delta_updates();
     const std::pair key(store.binding(), store.key_packed());
-    EXPECT_TRUE(keys_.empty() || *keys_.rbegin() < key || (delta && store_.own));
+    EXPECT_TRUE(store_.own ? delta || !keys_.contains(key)
+                           : keys_.empty() || *keys_.rbegin() < key);
     keys_.insert(key);
     writes_.emplace_back([&to = table(store.binding()), store, delta, hard = store_.hard_delete] {
       const std::string text = unpacked(store.key_packed());

@@ -137,6 +137,23 @@ TEST_F(Sinks, SkipLoadsOnlyForOurConnectorsAndNotWhenRowsWereRetained) {
   EXPECT_TRUE(last_store().exists());
 }
 
+TEST_F(Sinks, SendOurConnectorsADeletionBeforeTheKeyThatTakesItsPlace) {
+  store.own = true;
+  add_attribute("price/amount", "bigdec", kIdentity);
+  transact("[{:price/amount 1.50M}]");
+  must(add());
+  must(catch_up());
+  transact("[[:db/retractEntity [:price/amount 1.50M]]]");
+  transact("[{:price/amount 1.5M}]");
+  store.requests.clear();
+  must(catch_up());
+  Lines keys;
+  for (const Request& request : store.received(&Request::has_store)) {
+    keys.push_back(unpacked(request.store().key_packed()));
+  }
+  EXPECT_EQ(keys, (Lines{R"("1.50")", R"("1.5")"}));
+}
+
 TEST_F(Sinks, FlagDeletesAndSendNoneForAnAbsentKey) {
   must(add());
   must(catch_up());
