@@ -137,6 +137,23 @@ TEST_F(Sinks, SkipLoadsOnlyForOurConnectorsAndNotWhenRowsWereRetained) {
   EXPECT_TRUE(last_store().exists());
 }
 
+TEST_F(Sinks, SendOurConnectorsADeletionBeforeTheKeyThatTakesItsPlace) {
+  store.own = true;
+  add_attribute("price/amount", "bigdec", kIdentity);
+  transact("[{:price/amount 1.50M}]");
+  must(add());
+  must(catch_up());
+  transact("[[:db/retractEntity [:price/amount 1.50M]]]");
+  transact("[{:price/amount 1.5M}]");
+  store.requests.clear();
+  must(catch_up());
+  Lines keys;
+  for (const Request& request : store.received(&Request::has_store)) {
+    keys.push_back(unpacked(request.store().key_packed()));
+  }
+  EXPECT_EQ(keys, (Lines{R"("1.50")", R"("1.5")"}));
+}
+
 TEST_F(Sinks, FlagDeletesAndSendNoneForAnAbsentKey) {
   must(add());
   must(catch_up());
@@ -213,6 +230,22 @@ TEST_F(Sinks, KeepSecretsByReferenceOnly) {
   fail_next(&Request::has_spec, Fault::kDieBefore);
   restart();
   EXPECT_TRUE(fails_with(catch_up(), Code::kUnavailable, "cannot log in with ***"));
+}
+
+TEST_F(Sinks, BlankASecretThatIsQuotedAtGreatLength) {
+  outside.secret = [](const std::string& /*reference*/) { return std::string(3000, 'k'); };
+  must(add(R"(secrets {key: "/key" value: "env:KEY"})"));
+  store.dying_words = "bad key " + std::string(3000, 'k');
+  fail_next(&Request::has_spec, Fault::kDieBefore);
+  const Status failed = catch_up();
+  ASSERT_FALSE(failed);
+  EXPECT_TRUE(failed.error().cause.ends_with("bad key ***")) << failed.error().cause;
+}
+
+TEST(Secrets, AreBlankedWhereOneHoldsAnother) {
+  const Unsealed unsealed{.secrets = {"admin", "admin-4711", "a\"b\"c"}};
+  EXPECT_EQ(unsealed.redacted({.cause = R"(admin:admin-4711 a"b"c a\"b\"c, adm)"}).cause,
+            "***:*** *** ***, adm");
 }
 
 TEST_F(Sinks, FindSecretsInArraysAndBehindRefs) {
