@@ -18,13 +18,13 @@ constexpr Millis kStageMoment = 5;
 constexpr std::size_t kKeptOfLog = 16 * kKiB;
 
 // All that can be read now. Closes the stream at its end.
-std::string drain(net::Descriptor& stream) {
+std::string drain(Descriptor& stream) {
   std::string text;
   std::array<char, 4 * kKiB> buffer{};
-  while (stream.is_open()) {
-    const ssize_t size = read(stream.get(), buffer.data(), buffer.size());
+  while (stream) {
+    const ssize_t size = read(stream.number(), buffer.data(), buffer.size());
     if (size < 0) break;
-    if (size == 0) stream.close();
+    if (size == 0) stream = {};
     text.append(buffer.data(), static_cast<std::size_t>(size));
   }
   return text;
@@ -107,10 +107,10 @@ Result<Printed> Stage::run(const Words& words, std::string_view input) {
   VARVE_ASSIGN(Process process, start(words));
   for (const Millis deadline = stage_deadline(); !process.ended();) {
     if (!input.empty()) {
-      const ssize_t size = write(process.child->input.get(), input.data(), input.size());
+      const ssize_t size = write(process.child->input.number(), input.data(), input.size());
       input.remove_prefix(size < 0 ? 0 : static_cast<std::size_t>(size));
     }
-    if (input.empty()) process.child->input.close();
+    if (input.empty()) process.child->input = {};
     VARVE_TRY(hear(process, deadline));
   }
   VARVE_TRY(process.outcome(words.front()));

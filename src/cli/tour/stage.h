@@ -48,7 +48,7 @@ class Stage {
     Printed printed;
 
     void listen();
-    [[nodiscard]] bool ended() const { return !child->errors.is_open() && child->has_exited(); }
+    [[nodiscard]] bool ended() const { return !child->errors && child->has_exited(); }
     Status outcome(std::string_view name);
   };
 

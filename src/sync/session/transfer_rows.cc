@@ -91,6 +91,7 @@ Result<EchoOps> Transfer::repair(const v1::Upload& echo, Leg& leg) const {
   VARVE_ASSIGN(auto ops,
                add_echo(echo, leg.from, {errand_.to, *errand_.holding.view}, errand_.vintage,
                         errand_.options.max_transaction_rows, SIZE_MAX, leg.moves));
+  VARVE_CHECK(ops.has_value());  // it was given no bound to pass
   return *std::move(ops);
 }
 
