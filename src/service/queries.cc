@@ -1,7 +1,6 @@
 #include "service/queries.h"
 
 #include <atomic>
-#include <new>
 
 #include "base/logging.h"
 #include "base/metrics.h"
@@ -62,17 +61,6 @@ struct QueryMeter {
   metrics::Stopwatch watch;
 };
 
-// A read changes nothing, so it can fail alone when queries together exhaust the memory.
-template <typename Read>
-std::invoke_result_t<Read> unless_out_of_memory(const Read& read) {
-  try {
-    return read();
-  } catch (const std::bad_alloc&) {
-    return fail(Code::kLimit, "the process ran out of memory", {},
-                "run fewer large queries at once, or lower --max-query-memory");
-  }
-}
-
 struct ParsedQuery {
   edn::Form query;
   std::vector<edn::Form> args;
@@ -113,9 +101,7 @@ Status run_query(const engine::Engine& engine, const Query& query, std::span<con
     meter.rows += rows.size();
     return sink.rows(std::move(rows));
   };
-  Status outcome = unless_out_of_memory([&] {
-    return query::run(parsed.query, {opened, parsed.args}, options, {sink.begin, count});
-  });
+  Status outcome = query::run(parsed.query, {opened, parsed.args}, options, {sink.begin, count});
   meter.end(query.sources, parsed.query, outcome);
   return reader.located(std::move(outcome));
 }
@@ -166,8 +152,7 @@ Result<edn::Form> pull(const engine::Engine& engine, const View& view, const Db&
   VARVE_ASSIGN(const edn::Form pattern_form, reader.read(pattern));
   VARVE_ASSIGN(const edn::Form entity_form, reader.read(entity));
   VARVE_ASSIGN(const EntityId id, reader.located(find_entity(opened, entity_form)));
-  Result<edn::Form> pulled =
-      unless_out_of_memory([&] { return query::pull(opened, pattern_form, id, options); });
+  Result<edn::Form> pulled = query::pull(opened, pattern_form, id, options);
   meter.rows = pulled && !pulled->is(edn::Kind::kNil) ? 1 : 0;
   meter.end({&view, 1}, pattern_form, pulled);
   return reader.located(std::move(pulled));
