@@ -62,7 +62,7 @@ bool is_well_formed(ValueView value) {
     case ValueType::kBigdec:
       return Decimal::is_canonical(value);
     case ValueType::kTuple:
-      return is_tuple_of(value, is_well_formed);
+      return is_tuple_of(value, is_well_formed, kDeepestNesting);
     default:
       return true;
   }

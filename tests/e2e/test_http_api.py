@@ -179,6 +179,7 @@ BAD_TRANSACTIONS = [
     (b'[{"lake/depth": 1.5}]', "400 invalid: for :lake/depth, 1.5 is not a long value, in form 1"),
     (b'[{}, {"lake/depth": 9223372036854775808}]', "not a long value, in form 2"),
     (b'[{"lake/depth": true}]', "true is not a long value"),
+    (b'[{"lake/_name": 1}]', "reverses what is not a ref"),
     (b'[{"lake/litres": 0.5}]', "0.5 is not a bigint value"),
     (b'[{"lake/toll": "1,50"}]', '"1,50" is not a bigdec value'),
     (b'[{"lake/toll": "1e999999999"}]', "is not a bigdec value"),

@@ -8,6 +8,8 @@
 #include "log/record.h"
 #include "model/convert.h"
 #include "query/harness.h"
+#include "service/json/coercion.h"
+#include "service/json/reader.h"
 
 namespace varve::fuzz {
 namespace {
@@ -118,6 +120,33 @@ bool run_transactions(std::string_view input) {
   return committed;
 }
 
+bool run_request(std::string_view input) {
+  static const test::TestDb kStart = lakes(Layout::kSplit);
+  const std::size_t nesting = Limits{}.max_nesting;
+  const Result<edn::Form> json = service::read_json(input, nesting);
+  if (!json) return false;
+  EXPECT_TRUE(must(service::read_json(service::json_text(*json), nesting)) == *json);
+  const service::Coercion coercion(kStart.db().schema(), nesting);
+  const bool is_read = coercion.entity(*json) || coercion.pull_pattern(*json);
+  const Result<edn::Form> forms = coercion.transaction(*json);
+  test::TestDb db = kStart;
+  if (!forms || !db.transact(*forms)) return is_read;
+  expect_consistent(db.db());
+  return true;
+}
+
+Inputs request_seeds() {
+  return {
+      R"([{"db/id":"e","lake/name":"E\u00e9","lake/depth":3,"lake/area":1e-3,"lake/toll":2.50}])",
+      R"([{"lake/name":"A","lake/to":[["lake/name","B"],{"lake/code":8}],"lake/fish":["eel"]}])",
+      R"([{"lake/_to":[{"lake/name":"C"}],"lake/kind":":kind/mere","lake/salt":true}])",
+      R"([{"lake/seen":"2026-03-01T00:00:00Z","lake/map":"00ff","lake/drops":1e30}])",
+      R"([{"lake/uuid":"123e4567-e89b-12d3-a456-426614174000","lake/seen":{"#inst":"2026"}}])",
+      R"([["db/cas",["lake/name","A"],"lake/depth",5,6],["db/retractEntity",["lake/code",7]]])",
+      R"([["db/add",["lake/place",[0,true]],"lake/fish",{"#edn":":pike"}]])",
+      R"(["*",{":lake/to":[":lake/name"]},null])"};
+}
+
 Inputs query_seeds() { return scripted("tests/query/scripts", "query"); }
 
 Inputs transaction_seeds() {
@@ -130,6 +159,7 @@ Inputs transaction_seeds() {
 }  // namespace
 
 const Target kQuery = {"query", run_query, query_seeds, true};
+const Target kRequest = {"request", run_request, request_seeds};
 const Target kTransaction = {"transaction", run_transactions, transaction_seeds, true};
 
 }  // namespace varve::fuzz

@@ -37,6 +37,10 @@ bool run_satellite(std::string_view input) {
     }
   }
   EXPECT_TRUE(rig.rows("project")["project"]["2"] == bobs);
+  // Deleting the row may take its secret away, but nothing may write another.
+  const Db db = rig.db();
+  const auto secrets = index::Range::attribute(db.schema().attribute("project/secret")->id);
+  test::must(db.scan(secrets).for_each([](const Datom& one) { EXPECT_EQ(one.v.text(), "hush"); }));
   return device.socket->close_code == 0;
 }
 

@@ -55,9 +55,9 @@ void swap_item(std::vector<edn::Form>& items, bool keep_size, const edn::Form& p
 }  // namespace
 
 std::span<const Target> targets() {
-  static const std::vector<Target> kAll = {kEdn,   kComposite, kQuery,  kTransaction,
-                                           kWhere, kCsv,       kJson,   kSegment,
-                                           kBlob,  kHadoop,    kThrift, kSatellite};
+  static const std::vector<Target> kAll = {kEdn,    kComposite, kQuery,    kTransaction, kRequest,
+                                           kWhere,  kCsv,       kJson,     kSegment,     kBlob,
+                                           kHadoop, kThrift,    kSatellite};
   return kAll;
 }
 

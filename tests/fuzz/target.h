@@ -37,7 +37,7 @@ Inputs scripted(const std::string& folder, std::string_view command);
 std::string join_messages(const Inputs& messages);
 std::vector<std::string_view> split_messages(std::string_view input);
 
-extern const Target kEdn, kComposite, kQuery, kTransaction, kWhere, kCsv, kJson, kSegment, kBlob,
-    kHadoop, kThrift, kSatellite;
+extern const Target kEdn, kComposite, kQuery, kTransaction, kRequest, kWhere, kCsv, kJson, kSegment,
+    kBlob, kHadoop, kThrift, kSatellite;
 
 }  // namespace varve::fuzz

@@ -67,8 +67,15 @@ TEST(RowCodec, RefusesIllFormedValuesAloneAndInTuples) {
               ValueView::real(NAN));
   EXPECT_FALSE(decode_rows(encoded_cell(make_tuple_value(std::array{other_nan}))));
   EXPECT_FALSE(decode_rows(encoded_cell({kTuple, "\x08open"})));
-  const std::string deep = std::string(300, '\x0d') + std::string(300, '\0');
-  EXPECT_FALSE(decode_rows(encoded_cell({kTuple, deep})));
+}
+
+TEST(RowCodec, TakesTuplesAsDeepAsAnySettingAllows) {
+  const auto decodes = [](std::size_t depth) {
+    const std::string inside = std::string(depth - 1, '\x0d') + std::string(depth - 1, '\0');
+    return decode_rows(encoded_cell({ValueType::kTuple, inside})).has_value();
+  };
+  EXPECT_TRUE(decodes(kDeepestNesting));
+  EXPECT_FALSE(decodes(2 * kDeepestNesting));
 }
 
 TEST(RowCodec, RefusesBrokenFrames) {

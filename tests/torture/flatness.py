@@ -35,6 +35,11 @@ SHORTEST_TREND = 450  # seconds of that time
 FEWEST_SAMPLES = 30  # of one role, in each window
 
 
+def spans_a_trend(samples, spared_since):
+    end = max(sample.time for sample in samples)
+    return spared_since is not None and end - spared_since >= SHORTEST_TREND
+
+
 def judge(samples, survivors, spared_since, say):
     """Gives the findings, and has `say` show a table.
 
@@ -43,6 +48,7 @@ def judge(samples, survivors, spared_since, say):
     """
     end = max(sample.time for sample in samples)
     span = end - spared_since if spared_since is not None else 0
+    has_trend = spans_a_trend(samples, spared_since)
     windows = [[end - (1 - share) * span for share in window] for window in (EARLY, LATE)]
     series = collections.defaultdict(list)
     for sample in samples:
@@ -55,7 +61,7 @@ def judge(samples, survivors, spared_since, say):
         line = f"{what:28}{rule.show(peak):>7}"
         if peak > rule.ceiling:
             findings.append(f"{what} reached {rule.show(peak)}")
-        if span >= SHORTEST_TREND and (process in survivors or gauge == "journal"):
+        if has_trend and (process in survivors or gauge == "journal"):
             trends = _trends(readings, windows)
             if not trends:
                 findings.append(f"{what} has too few samples for a trend")
@@ -65,7 +71,7 @@ def judge(samples, survivors, spared_since, say):
                 if late - early > rule.rise:
                     findings.append(f"{what} rose {trend}")
         lines.append(line)
-    if span < SHORTEST_TREND:
+    if not has_trend:
         lines.append("The run was too short for a trend, so only the peaks are judged.")
     say("\n".join(lines))
     return findings

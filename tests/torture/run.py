@@ -16,6 +16,7 @@ from tests.torture.workload import APPS, running_workload
 
 # The share of a run in which any process may be killed. After it some live on, so that leaks show.
 MORTAL_SHARE = 0.2
+TREND_DUE = 900  # seconds of a run, from which it fails without a trend
 OVERTIME = 180  # seconds past its end in which a run may still do what it must
 
 
@@ -43,6 +44,8 @@ def torture(folder, seconds, seed):
         events.say("\n".join(f"{count:8} {name}" for name, count in sorted(events.counts.items())))
         survivors = [process.name for process in world.survivors]
         findings = flatness.judge(gauges.samples, survivors, spared_since, events.say)
+        if seconds >= TREND_DUE and not flatness.spans_a_trend(gauges.samples, spared_since):
+            findings.append("the survivors were spared too briefly for a trend")
         findings += events.shortfalls(required(seconds)) + audit(workload)
         world.stop()
         return findings

@@ -214,6 +214,9 @@ Result<Form> Coercion::map_entry(const std::string& name, const Form& json) cons
   const bool reverse = reversed.has_value();
   const Form forward = Form::keyword(reversed.value_or(name));
   VARVE_ASSIGN(const Attribute* attribute, resolve_attribute(schema_, forward));
+  if (reverse && attribute->type != ValueType::kRef) {
+    return unfit_json(Form::string(name), "reverses what is not a ref", "leave out the underscore");
+  }
   const auto one = [&](const Form& item) {
     const bool nested =
         attribute->type == ValueType::kRef && item.is(Kind::kMap) && !states_its_type(item);
