@@ -12,7 +12,9 @@ from pathlib import Path
 BUILD = Path("build/fuzz")
 FUZZER = BUILD / "fuzzer"
 # A block may claim 1 GiB of contents. Inputs are short, so ten seconds is a hang.
-FLAGS = ("-max_len=4096", "-timeout=10", "-rss_limit_mb=3072", "-print_final_stats=1")
+LIMITS = ("-max_len=4096", "-timeout=10", "-rss_limit_mb=3072")
+# The sanitizer looks for leaks at the end. Looking after each input would take most of the time.
+FLAGS = (*LIMITS, "-detect_leaks=0", "-print_final_stats=1")
 
 
 def last_number(pattern: str, log: str) -> int:

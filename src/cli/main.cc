@@ -4,24 +4,16 @@
 
 #ifdef VARVE_MIMALLOC
 #include <mimalloc.h>
+#if MI_MALLOC_VERSION < 210
+#define VARVE_MEMORY_KEEPER
+#include "cli/memory_keeper.h"
 #endif
-
-namespace {
-
-// By default freed memory goes back to the system within 25 ms, and a bulk load then spends a third
-// of its time faulting it in again.
-void keep_freed_memory_awhile() {
-#if defined(VARVE_MIMALLOC) && MI_MALLOC_VERSION < 210
-  constexpr long kMillis = 1000;
-  mi_option_set_default(mi_option_decommit_delay, kMillis);
-  mi_option_set_default(mi_option_segment_decommit_delay, kMillis);
 #endif
-}
-
-}  // namespace
 
 int main(int argc, char** argv) {
-  keep_freed_memory_awhile();
+#ifdef VARVE_MEMORY_KEEPER
+  const varve::cli::MemoryKeeper keeper;
+#endif
   // A closed pipe or a file size limit then fails one write, and the folder is still closed
   // cleanly.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));

@@ -21,6 +21,8 @@ class App:
 
     def __init__(self, world, site, events, rng, user, version):
         self.user = user
+        # On receiving a part, this client touches its item, as if the app had written the part.
+        self.uploads_unbidden = version == "0.10"
         self._world = world
         self._site = site
         self._events = events

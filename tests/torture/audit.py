@@ -12,7 +12,7 @@ from tests.torture.tables import SINKS
 # On the history: a row for each time that a write took effect.
 CLIENTS_WRITES = "[:find ?name ?tx :where [?tx :mark/write ?name]]"
 RECEIPTS = "[:find ?name ?tx :where [_ :receipt/latest ?name ?tx true]]"
-DEVICES_TRANSACTIONS = "[:find ?tx :where [?tx :varve/device]]"
+DEVICES_TRANSACTIONS = "[:find ?user ?tx :where [?tx :varve/device] [?tx :varve/user ?user]]"
 T_BITS = 42  # of a transaction's entity id
 
 
@@ -79,7 +79,13 @@ def _writes(world, source, writers, apps):
 
     # A repeat may leave the receipt as it was, but it is still a transaction of its writer's.
     marked = [tx for _, tx in source.past(CLIENTS_WRITES)]
-    marked += [tx for (tx,) in source.past(DEVICES_TRANSACTIONS)]
+    with_receipt = {tx for _, tx in receipts}
+    unbidden = {app.user for app in apps if app.uploads_unbidden}
+    marked += [
+        tx
+        for user, tx in source.past(DEVICES_TRANSACTIONS)
+        if tx in with_receipt or user not in unbidden
+    ]
     findings += checks.compare_lines(
         "the list of writers' transactions", sorted(marked), sorted(tx for _, tx in receipts)
     )
