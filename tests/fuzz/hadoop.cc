@@ -83,9 +83,17 @@ bool run_hadoop(std::string_view input) {
     taken = ipc::parse_reply(frame).has_value();
     taken = answer_frame(*node, frame) || taken;
   }
-  // No calls may leave a folder that does not open.
+  // A node starts even with a journal that it cannot load, so the seeds' journal is asked.
+  hadoop::hdfs::GetJournalStateRequestProto request;
+  request.mutable_jid()->set_identifier("j");
+  const auto state = [&] {
+    return node->call(Method::kGetJournalState, request.SerializeAsString());
+  };
+  if (!state()) return taken;
   node = nullptr;
-  test::must(journal::Node::open("node", options));
+  node = test::must(journal::Node::open("node", options));
+  const journal::Answer reopened = state();
+  EXPECT_TRUE(reopened.has_value()) << reopened.error().message;
   return taken;
 }
 
