@@ -128,7 +128,7 @@ class ResultParser {
     VARVE_ASSIGN(element.db, environment_.database(named ? items[1].text().c_str() : "$", form));
     VARVE_ASSIGN(element.var, want(items[items.size() - 2]));
     const Form& pattern = *environment_.value_of(&items.back());
-    VARVE_TRY(program_.copies.add(form_bytes(pattern) * (sizeof(PullSpec) / sizeof(Form))));
+    VARVE_TRY(program_.copies.add(form_bytes(pattern) / sizeof(Form) * sizeof(PullSpec)));
     VARVE_ASSIGN(element.pull, parse_pull_pattern(*element.db, pattern, limits_));
     return {};
   }
