@@ -23,9 +23,10 @@ struct BlockCollector {
   }
 };
 
-const edn::Form& some_part(const edn::Form& form, Random& random) {
+const edn::Form& some_part(std::span<const edn::Form> forms, Random& random) {
+  const edn::Form& form = forms[random.next() % forms.size()];
   if (form.items().empty() || random.next() % 4 == 0) return form;
-  return some_part(form.items()[random.next() % form.items().size()], random);
+  return some_part(form.items(), random);
 }
 
 edn::Form with_items(const edn::Form& like, std::vector<edn::Form> items) {
@@ -65,7 +66,7 @@ std::string swap_form(std::string_view text, std::string_view donor, Random& ran
   Result<std::vector<edn::Form>> forms = edn::read_all(text);
   Result<std::vector<edn::Form>> given = edn::read_all(donor);
   if (!forms || forms->empty() || !given || given->empty()) return {};
-  swap_item(*forms, false, some_part((*given)[random.next() % given->size()], random), random);
+  swap_item(*forms, false, some_part(*given, random), random);
   std::string out;
   for (const edn::Form& form : *forms) out += edn::print(form) + " ";
   return out;

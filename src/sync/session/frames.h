@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/message_lite.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,10 +10,6 @@
 #include <vector>
 
 #include "sync/layout.h"
-
-namespace google::protobuf {
-class MessageLite;
-}
 
 namespace Electric::Satellite {}
 
