@@ -1,6 +1,8 @@
 """What a workload reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import geometric_mean
 
 _COLUMNS = "  {:<24} {:>10} {:>10}  {:<10} {:<11} {:>8}  {}"
 HEADING = _COLUMNS.format("case", "varve", "theirs", "unit", "peer", "speed-up", "target")
@@ -55,3 +57,12 @@ class Figure:
             "target": self.min_speedup,
             "missed": self.missed,
         }
+
+
+def mean_of(
+    figures: Sequence[Figure], min_speedup: float | None, case: str = "geometric mean"
+) -> Figure:
+    """Each side's geometric mean over figures that share a peer and a unit."""
+    varve = geometric_mean(figure.varve for figure in figures)
+    theirs = geometric_mean(figure.theirs for figure in figures)
+    return Figure(case, figures[0].peer, figures[0].unit, varve, theirs, min_speedup)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean, median
 
 from bench import people
-from bench.figures import Figure
+from bench.figures import Figure, mean_of
 from bench.harness import Settings, require_same_rows
 from bench.varve import Folder
 
@@ -32,10 +32,9 @@ def run(settings: Settings) -> Iterator[Figure]:
             figures.append(Figure(f"{moment}: {case}", "varve", "ms", *medians))
             firsts.append(ours.first * 1000)
             yield figures[-1]
-        mean = geometric_mean(figure.varve for figure in figures)
-        base = geometric_mean(figure.theirs for figure in figures)
-        yield Figure(f"{moment}: geometric mean", "varve", "ms", mean, base, 1 / slowdown)
+        mean = mean_of(figures, 1 / slowdown, f"{moment}: geometric mean")
+        yield mean
         if t < _VERSIONS:
             yield Figure(
-                f"{moment}: a t's first query", "varve", "ms", geometric_mean(firsts), base
+                f"{moment}: a t's first query", "varve", "ms", geometric_mean(firsts), mean.theirs
             )

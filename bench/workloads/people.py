@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 from bench import people
-from bench.figures import Figure
+from bench.figures import Figure, mean_of
 from bench.harness import Settings, Timing, require_same_rows
 from bench.peers import datalevin, datomic
 from bench.peers.datascript import DataScript
@@ -63,14 +63,7 @@ def _compared(
         medians = median(our.seconds) * 1000, median(their.seconds) * 1000
         figures.append(Figure(case, peer, "ms", *medians, each))
     yield from figures
-    yield Figure(
-        "geometric mean",
-        peer,
-        "ms",
-        geometric_mean(figure.varve for figure in figures),
-        geometric_mean(figure.theirs for figure in figures),
-        min_speedup=mean,
-    )
+    yield mean_of(figures, mean)
 
 
 def run(settings: Settings) -> Iterator[Figure]:

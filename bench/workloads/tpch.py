@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 from bench import tpch
-from bench.figures import Figure
+from bench.figures import Figure, mean_of
 from bench.harness import Settings, Timing, require_same_rows
 from bench.peers import duckdb, postgresql
 from bench.tpch_queries import QUERIES
@@ -93,14 +93,7 @@ def _compare(ours: Timings, theirs: Timings, peer: str, judged: bool) -> Iterato
         our_ms, their_ms = (median(side.seconds) * 1000 for side in sides)
         figures.append(Figure(f"query {case}", peer, "ms", our_ms, their_ms))
     yield from figures
-    yield Figure(
-        "geometric mean",
-        peer,
-        "ms",
-        geometric_mean(figure.varve for figure in figures),
-        geometric_mean(figure.theirs for figure in figures),
-        min_speedup=_TARGETS[peer] if judged else None,
-    )
+    yield mean_of(figures, _TARGETS[peer] if judged else None)
 
 
 def run(settings: Settings) -> Iterator[Figure]:

@@ -59,27 +59,8 @@ class ExportCommand final : public ClientCommand {
   transfer::ExportOptions options_;
 };
 
-edn::Form column_form(const table::TableColumn& column) {
-  using edn::Form;
-  const bool refers = !column.refers_to.empty();
-  return record_form({{"name", Form::string(column.name)},
-                      {"attribute", Form::keyword(column.attribute)},
-                      {"type", text_or_nil(type_name(column.type))},
-                      {"sql_type", text_or_nil(column.sql_type)},
-                      {"many", Form::boolean(column.many)},
-                      {"required", Form::boolean(column.required)},
-                      {"unique", Form::boolean(column.unique)},
-                      {"refers_to", text_or_nil(column.refers_to)},
-                      {"on_delete", text_or_nil(refers ? on_delete_name(column.on_delete) : "")}});
-}
-
 std::vector<edn::Form> nested_row(const table::Table& table) {
-  std::vector<edn::Form> key;
-  std::vector<edn::Form> columns;
-  for (const std::size_t place : table.key) key.push_back(text_or_nil(table.columns[place].name));
-  for (const table::TableColumn& column : table.columns) columns.push_back(column_form(column));
-  return {text_or_nil(table.name), edn::Form::vector(std::move(key)),
-          edn::Form::vector(std::move(columns))};
+  return {text_or_nil(table.name), service::key_columns_form(table), service::columns_form(table)};
 }
 
 std::string column_rules(const table::Table& table, std::size_t place) {

@@ -166,15 +166,6 @@ Status print_map(Format format, const Form& map) {
   return table->finish();
 }
 
-Form record_form(std::vector<Field> fields) {
-  std::vector<Form> entries;
-  for (Field& field : fields) {
-    entries.push_back(Form::keyword(std::move(field.name)));
-    entries.push_back(std::move(field.value));
-  }
-  return Form::map(std::move(entries));
-}
-
 Status print_record(Format format, std::vector<Field> fields) {
   return print_map(format, record_form(std::move(fields)));
 }
@@ -183,14 +174,6 @@ Status print_outcome(Format format, std::string_view message, std::vector<Field>
   if (format != Format::kTable) return print_record(format, std::move(fields));
   tell(message);
   return {};
-}
-
-Form count_form(std::uint64_t count) { return Form::integer(static_cast<std::int64_t>(count)); }
-
-Form instant_form(Millis instant) { return Form::tagged("inst", Form::integer(instant)); }
-
-Form text_or_nil(std::string_view text) {
-  return text.empty() ? Form() : Form::string(std::string(text));
 }
 
 }  // namespace varve::cli

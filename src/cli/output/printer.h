@@ -12,9 +12,16 @@
 #include "cli/command.h"
 #include "edn/form.h"
 #include "query/rows.h"
+#include "service/answer_forms.h"
 
 // Results on standard output, in each format.
 namespace varve::cli {
+
+using service::count_form;
+using service::Field;
+using service::instant_form;
+using service::record_form;
+using service::text_or_nil;
 
 enum class Format : std::uint8_t { kTable, kJson, kEdn, kCsv };
 
@@ -44,18 +51,9 @@ std::unique_ptr<Printer> lines_printer(Format format, std::vector<std::string> c
 // One map, or nil: a line for each key in a table, and one row in CSV.
 Status print_map(Format format, const edn::Form& map);
 
-struct Field {
-  std::string name;
-  edn::Form value;
-};
-edn::Form record_form(std::vector<Field> fields);
 Status print_record(Format format, std::vector<Field> fields);
 // What a command did: a message for people, or the fields in any other format than a table.
 Status print_outcome(Format format, std::string_view message, std::vector<Field> fields);
-
-edn::Form count_form(std::uint64_t count);
-edn::Form instant_form(Millis instant);
-edn::Form text_or_nil(std::string_view text);
 
 // A vector of strings.
 template <typename Texts>

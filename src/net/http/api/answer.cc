@@ -21,26 +21,6 @@ std::pair<std::string, std::string> content_type_of(const Format& format) {
 
 }  // namespace
 
-Form record_form(Record record) {
-  std::vector<Form> items;
-  items.reserve(2 * record.size());
-  for (auto& [name, form] : record) {
-    items.push_back(Form::keyword(name));
-    items.push_back(std::move(form));
-  }
-  return Form::map(std::move(items));
-}
-
-Form count_form(std::uint64_t count) { return Form::integer(static_cast<std::int64_t>(count)); }
-
-Form instant_form(std::optional<Millis> instant) {
-  return instant ? Form::tagged("inst", Form::integer(*instant)) : Form();
-}
-
-Form text_or_nil(std::string_view text) {
-  return text.empty() ? Form() : Form::string(std::string(text));
-}
-
 Result<Record> reading_record(const service::Reading& reading, Record more) {
   VARVE_ASSIGN(const std::optional<Millis> instant, service::instant_of(reading.db, reading.t));
   more.insert(more.begin(), {{"t", count_form(reading.t)},

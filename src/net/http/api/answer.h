@@ -9,18 +9,19 @@
 #include <vector>
 
 #include "net/http/route.h"
+#include "service/answer_forms.h"
 #include "service/json/style.h"
 #include "service/reading.h"
 
 namespace varve::net::api {
 
-// An answer's members, in order.
-using Record = std::vector<std::pair<const char*, edn::Form>>;
+using service::count_form;
+using service::instant_form;
+using service::record_form;
+using service::text_or_nil;
 
-edn::Form record_form(Record record);
-edn::Form count_form(std::uint64_t count);
-edn::Form instant_form(std::optional<Millis> instant);
-edn::Form text_or_nil(std::string_view text);
+// An answer's members, in order.
+using Record = std::vector<service::Field>;
 
 // `t`, `instant` and `basis_t`, and then `more`.
 Result<Record> reading_record(const service::Reading& reading, Record more = {});

@@ -58,30 +58,12 @@ Result<Form> attribute_form(const Db& db, const Schema& schema, const Attribute&
        {"targets", std::move(targets)}});
 }
 
-Form column_form(const table::TableColumn& column) {
-  const bool is_foreign = !column.refers_to.empty();
-  return record_form(
-      {{"name", Form::string(column.name)},
-       {"attribute", Form::keyword(column.attribute)},
-       {"type", text_or_nil(type_name(column.type))},
-       {"sql_type", text_or_nil(column.sql_type)},
-       {"many", Form::boolean(column.many)},
-       {"required", Form::boolean(column.required)},
-       {"unique", Form::boolean(column.unique)},
-       {"refers_to", text_or_nil(column.refers_to)},
-       {"on_delete", is_foreign ? text_or_nil(on_delete_name(column.on_delete)) : Form()}});
-}
-
 Form table_form(const table::Table& table, std::uint64_t rows) {
-  std::vector<Form> key;
-  for (const std::size_t place : table.key) key.push_back(Form::string(table.columns[place].name));
-  std::vector<Form> columns;
-  for (const table::TableColumn& column : table.columns) columns.push_back(column_form(column));
   return record_form({{"name", Form::string(table.name)},
-                      {"key", Form::vector(std::move(key))},
+                      {"key", service::key_columns_form(table)},
                       {"key_attribute", Form::keyword(table.key_attribute)},
                       {"approximate_rows", count_form(rows)},
-                      {"columns", Form::vector(std::move(columns))}});
+                      {"columns", service::columns_form(table)}});
 }
 
 Result<Form> tables_form(const Db& db, const Schema& schema) {
